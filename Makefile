@@ -1,0 +1,5 @@
+BIN := .venv/bin
+
+.PHONY: stubs
+stubs:
+	$(BIN)/python scripts/stubs.py

@@ -1,0 +1,1 @@
+"""Raftline's Python client."""

@@ -1,0 +1,1 @@
+"""A Raftline node: the service that runs pipelines."""

@@ -1,0 +1,1 @@
+"""Generated stubs of node-to-node traffic, log entries and stored records."""
