@@ -1,0 +1,63 @@
+"""What lies where under the storage root.
+
+.raftline-storage           a random id, which shows that nodes see the same storage
+runs/RUN/TASK.ATTEMPT/      an attempt's output
+logs/RUN/TASK.ATTEMPT.log   an attempt's log
+cache/                      the ingest cache
+"""
+
+import hashlib
+import os
+import re
+import uuid
+from typing import TYPE_CHECKING
+
+from raftline_node.storage.files import create_once
+from raftline_node.storage.uris import join, normalize
+
+if TYPE_CHECKING:
+    from raftline_node.context import Node
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]+|^_")
+_NAME_CHARS = 80
+
+
+def storage_root(node: "Node") -> str:
+    """The `storage` setting, or else a folder of the node's own."""
+    from raftline_node.state import settings
+
+    return normalize(node.setting(settings.STORAGE) or os.path.abspath(f"{node.config.folder}/storage"))
+
+
+def storage_id(root: str) -> str:
+    """Equal on nodes that see the same storage. It also shows that this node can reach it."""
+    return create_once(join(root, ".raftline-storage"), uuid.uuid4().hex.encode()).decode()
+
+
+def task_slug(task: str) -> str:
+    """A task's name with nothing that Spark would take for a glob or a partition, as in copy[orders]."""
+    slug = _UNSAFE.sub("-", task).strip("-")[:_NAME_CHARS]
+    # Two names must not meet in one slug, not even on a disk that ignores letter case.
+    if slug == task.lower() == task:
+        return slug
+    return f"{slug}~{hashlib.sha256(task.encode()).hexdigest()[:12]}"
+
+
+def run_uri(root: str, run_id: str) -> str:
+    return join(root, "runs", run_id)
+
+
+def output_uri(root: str, run_id: str, task: str, attempt: int) -> str:
+    return join(run_uri(root, run_id), f"{task_slug(task)}.{attempt}")
+
+
+def run_logs_uri(root: str, run_id: str) -> str:
+    return join(root, "logs", run_id)
+
+
+def log_uri(root: str, run_id: str, task: str, attempt: int) -> str:
+    return join(run_logs_uri(root, run_id), f"{task_slug(task)}.{attempt}.log")
+
+
+def cache_uri(root: str) -> str:
+    return join(root, "cache")
