@@ -1,0 +1,1 @@
+"""Programs that run as a task's own process."""
