@@ -1,0 +1,122 @@
+"""The public server (TLS and tokens) and the peer server (mutual TLS), both behind one port."""
+
+import asyncio
+import secrets
+import sys
+import tempfile
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, Protocol
+
+import grpc
+
+from raftline_node.config import ConfigError, NodeConfig, split_address
+from raftline_node.network.channels import COMMON_OPTIONS, peer_channel
+from raftline_node.network.door import Door
+from raftline_node.security import certificates
+from raftline_node.security.keys import cluster_key
+
+if TYPE_CHECKING:
+    from raftline_node.context import Node
+
+_SERVER_OPTIONS: list[tuple[str, int | str]] = [
+    *COMMON_OPTIONS,
+    ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+    ("grpc.http2.max_ping_strikes", 0),
+    # Frees the streams of clients that vanished.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.server_handshake_timeout_ms", 20_000),
+]
+
+
+class Peer(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def address(self) -> str: ...
+
+
+class Network:
+    public: grpc.aio.Server
+    peers: grpc.aio.Server
+
+    def __init__(self, config: NodeConfig) -> None:
+        self._config = config
+        self._ca = cluster_key(config).ca_certificate.encode()
+        self._channels: dict[tuple[str, str], grpc.aio.Channel] = {}
+        self._listener: asyncio.Server | None = None
+        self.credentials = certificates.node_credentials(config)
+        self.site_credentials = certificates.site_credentials(config)
+        # Plain HTTP pages by path. Each takes the caller's IP address.
+        self.pages: dict[str, Callable[[str], tuple[HTTPStatus, bytes]]] = {
+            "/ca.pem": lambda _: (HTTPStatus.OK, self._ca)
+        }
+
+    async def start(self, node: "Node") -> None:
+        """Makes the servers, so that services can be added to them."""
+        self._node = node
+        self.public = grpc.aio.server(options=_SERVER_OPTIONS)
+        self.peers = grpc.aio.server(options=_SERVER_OPTIONS)
+
+    async def serve(self) -> None:
+        """Opens the port, and returns."""
+        own = (self.credentials.key, self.credentials.certificate)
+        site = self.site_credentials
+        # gRPC presents the first certificate that has the name asked for, or else the first of all.
+        shown = [(site.key, site.certificate), own] if site else [own]
+        public_socket = _bind(self.public, grpc.ssl_server_credentials(shown))
+        peer_socket = _bind(self.peers, grpc.ssl_server_credentials([own], self._ca, True))
+        await self.public.start()
+        await self.peers.start()
+        door = Door(public_socket, peer_socket, certificates.PEER_SUFFIX.encode(), self._page)
+        try:
+            self._listener = await door.open(*split_address(self._config.listen))
+        except OSError as error:
+            raise ConfigError(f"Cannot listen on {self._config.listen}: {error.strerror}") from None
+
+    async def stop(self, grace_s: float = 0) -> None:
+        if self._listener:
+            self._listener.close()
+        await asyncio.gather(self.public.stop(grace_s), self.peers.stop(grace_s))
+
+    def connect(self, member: Peer) -> grpc.aio.Channel:
+        """A new channel, which the caller closes."""
+        return peer_channel(member.address, member.id, self._ca, self.credentials)
+
+    def channel(self, node_name: str) -> grpc.aio.Channel:
+        """The shared channel to a node. Raises KeyError if the cluster has no such node."""
+        record = self._node.state.nodes[node_name]
+        key = (record.node.address, record.member_id)
+        if key not in self._channels:
+            self._channels[key] = peer_channel(*key, self._ca, self.credentials)
+        return self._channels[key]
+
+    def identify(self, context: grpc.aio.ServicerContext[Any, Any]) -> str | None:
+        """The member id that the caller's certificate proves, whether or not it is a member now."""
+        presented = list(context.auth_context().get("x509_pem_cert", ()))
+        return certificates.member_id_of_certificate(presented[0]) if presented else None
+
+    async def require_member(self, context: grpc.aio.ServicerContext[Any, Any]) -> str:
+        """The calling node's name. Ends the call unless its certificate is a member's."""
+        member_id = self.identify(context)
+        for name, record in self._node.state.nodes.items():
+            if record.member_id == member_id:
+                return str(name)
+        await context.abort(grpc.StatusCode.PERMISSION_DENIED, "This certificate is not a member's.")
+
+    def _page(self, path: str, caller: str) -> tuple[HTTPStatus, bytes]:
+        if page := self.pages.get(path):
+            return page(caller)
+        return HTTPStatus.NOT_FOUND, f"This is a Raftline node. Pages: {' '.join(self.pages)}\n".encode()
+
+
+def _bind(server: grpc.aio.Server, credentials: grpc.ServerCredentials) -> str:
+    """A socket's path holds only about a hundred bytes, so it cannot be in the node's folder."""
+    if sys.platform == "linux":
+        name = f"raftline-{secrets.token_hex(16)}"
+        server.add_secure_port(f"unix-abstract:{name}", credentials)
+        return f"\0{name}"
+    path = f"{tempfile.mkdtemp(prefix='raftline-', dir='/tmp')}/socket"
+    server.add_secure_port(f"unix:{path}", credentials)
+    return path
