@@ -1,0 +1,1 @@
+"""Spark on YARN: one application and one start for each attempt."""

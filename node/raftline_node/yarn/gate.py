@@ -1,0 +1,104 @@
+"""An attempt's folder in HDFS or a shared POSIX folder, where the leader and the driver meet.
+
+The leader makes `permit` before it commits the application id, and never again. Whoever renames it wins:
+
+    permit -> claimed    the driver, which then runs user code while it can still touch `claimed`
+    permit -> taken      the leader: no driver will ever run
+    claimed -> revoked   the leader: the driver stops within its lease
+
+The driver leaves `log`, `variables` and last `outcome`. Each call of spark-submit stages its files in a
+subfolder of its own. Drivers need no route to Raftline, and a missing folder keeps the gate shut.
+The driver's side is java/Gate.java. Every call here blocks and raises OSError.
+"""
+
+import contextlib
+import os
+from dataclasses import dataclass
+
+from raftline_node import storage
+from raftline_node.storage.files import open_for_reading
+from raftline_node.yarn.reconcile import DriverOutcome, Permit
+from raftline_node.yarn.site import SiteError, local_site
+
+_MAX_OUTCOME_BYTES = 2000
+
+
+def staging_root(setting: str, cluster_id: str) -> str:
+    """Makes and returns the cluster's private folder, which holds `attempts` and Spark's jars."""
+    from raftline_node.storage import hdfs
+
+    default = local_site().default_file_system
+    if not setting and not default.startswith("hdfs://"):
+        raise SiteError(f"fs.defaultFS is {default}, so set yarn.staging to a folder in HDFS or a shared one")
+    base = hdfs.qualify_hdfs(storage.normalize(setting)) if setting else f"{hdfs.hdfs_home()}/.raftline"
+    root = storage.join(base, cluster_id)
+    if storage.is_local(root):
+        os.makedirs(root, mode=0o700, exist_ok=True)
+    elif root.startswith("hdfs://"):
+        hdfs.make_private_folder(root)
+    else:
+        raise SiteError(
+            f"yarn.staging is {setting}, but the start gate needs HDFS's or POSIX's atomic rename"
+        )
+    return root
+
+
+def attempts_uri(root: str) -> str:
+    return storage.join(root, "attempts")
+
+
+@dataclass(frozen=True)
+class Gate:
+    uri: str
+
+    def create(self) -> None:
+        storage.write_bytes(self._file(Permit.OPEN.value), b"")
+        storage.sync_tree(self.uri)
+
+    def read(self) -> tuple[Permit, DriverOutcome | None]:
+        names = storage.list_names(self.uri)
+        if not _permits(names):
+            # A POSIX listing may miss a file that is being renamed.
+            names = storage.list_names(self.uri)
+        permit = (_permits(names) or [Permit.MISSING])[-1]
+        if "outcome" not in names:
+            return permit, None
+        text = self._read("outcome", 0, _MAX_OUTCOME_BYTES).decode(errors="replace")
+        exit_code, started_ms, ended_ms, error = text.split("\n", 3)
+        return permit, DriverOutcome(int(exit_code), int(started_ms), int(ended_ms), error)
+
+    def take_permit(self) -> None:
+        """A driver may be quicker. The next reading tells who won."""
+        self._move(Permit.OPEN, Permit.TAKEN)
+
+    def revoke_claim(self) -> None:
+        self._move(Permit.CLAIMED, Permit.REVOKED)
+
+    def variables(self, limit_bytes: int) -> bytes:
+        return self._read("variables", 0, limit_bytes)
+
+    def read_log(self, offset: int, limit_bytes: int) -> bytes:
+        return self._read("log", offset, limit_bytes)
+
+    def remove(self) -> None:
+        storage.remove(self.uri)
+
+    def _move(self, source: Permit, target: Permit) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            storage.rename(self._file(source.value), self._file(target.value))
+
+    def _read(self, name: str, offset: int, limit_bytes: int) -> bytes:
+        try:
+            with open_for_reading(self._file(name)) as file:
+                size = file.seek(0, os.SEEK_END)
+                file.seek(min(offset, size))
+                return file.read(min(limit_bytes, max(size - offset, 0)))
+        except FileNotFoundError:
+            return b""
+
+    def _file(self, name: str) -> str:
+        return storage.join(self.uri, name)
+
+
+def _permits(names: list[str]) -> list[Permit]:
+    return [permit for permit in Permit if permit.value in names]

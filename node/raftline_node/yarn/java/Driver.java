@@ -1,0 +1,102 @@
+package raftline.yarn;
+
+import java.io.IOException;
+import java.lang.reflect.Field;
+import java.lang.reflect.InvocationTargetException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.util.ShutdownHookManager;
+import org.apache.spark.SparkUserAppException;
+
+/** Runs in place of the user's main class: claims the attempt, runs that class, records how it ended. */
+public final class Driver {
+  static final String USER_CLASS = "RAFTLINE_USER_CLASS";
+  static final String VARIABLES = "__raftline_variables__";
+  /** Exists, holding the start time, from the claim until the outcome is known. See {@link Exit}. */
+  static final String RUNNING = "__raftline_running__";
+  /** Exists once Spark's application master has given up on user code that was still running. */
+  static final String INTERRUPTED = "__raftline_interrupted__";
+  /** YARN signals all of a container's processes at once; this lets the JVM notice its own signal. */
+  private static final long SIGNAL_GRACE_MS = 100;
+
+  private Driver() {}
+
+  public static void main(String[] sparkArguments) throws Throwable {
+    Configuration conf = Gate.configuration();
+    Launch launch = new Launch(conf);
+    Gate gate = new Gate(launch, conf);
+    if (!gate.claim()) {
+      throw new IllegalStateException("Raftline did not start this driver: its attempt has run or was stopped.");
+    }
+    gate.hold();
+    long startedMs = System.currentTimeMillis();
+    Path running = Files.write(Paths.get(RUNNING), Long.toString(startedMs).getBytes(StandardCharsets.UTF_8));
+    DriverLog log = new DriverLog(gate, launch.all("secret"));
+
+    Throwable failure = runUserCode(launch, sparkArguments);
+    int exitCode = failure instanceof SparkUserAppException
+        ? ((SparkUserAppException) failure).exitCode() : failure == null ? 0 : 1;
+    if (failure instanceof InterruptedException || interruptedWithin(SIGNAL_GRACE_MS)) {
+      Files.createFile(Paths.get(INTERRUPTED));
+    } else if (!ShutdownHookManager.get().isShutdownInProgress()) {
+      boolean thrown = failure != null && !(failure instanceof SparkUserAppException);
+      if (thrown) {
+        failure.printStackTrace();
+      }
+      log.finish();
+      if (!Exit.bySignal(exitCode)) {
+        gate.record(exitCode, startedMs, thrown ? log.mask(failure.toString()) : "");
+      }
+      Files.delete(running);
+    }
+    if (failure != null) {
+      throw failure;
+    }
+  }
+
+  private static Throwable runUserCode(Launch launch, String[] sparkArguments) {
+    List<String> arguments = new ArrayList<>(Arrays.asList(sparkArguments));
+    // Spark names its own copy of a script. The one among the workflow's files can import its neighbours.
+    launch.all("script").forEach(script -> arguments.set(0, script));
+    arguments.addAll(launch.all("argument"));
+    try {
+      setEnvironment(launch.all("environment"));
+      Class<?> user = Thread.currentThread().getContextClassLoader().loadClass(System.getenv(USER_CLASS));
+      user.getMethod("main", String[].class).invoke(null, (Object) arguments.toArray(new String[0]));
+      return null;
+    } catch (InvocationTargetException thrown) {
+      return thrown.getCause();
+    } catch (IOException | ReflectiveOperationException | RuntimeException | LinkageError unusable) {
+      return unusable;
+    }
+  }
+
+  /** Java has no call for this. The map behind getenv is also the one that child processes get. */
+  @SuppressWarnings("unchecked")
+  private static void setEnvironment(List<String> entries) throws IOException, ReflectiveOperationException {
+    Field inner = System.getenv().getClass().getDeclaredField("m");
+    inner.setAccessible(true);
+    Map<String, String> environment = (Map<String, String>) inner.get(System.getenv());
+    for (String entry : entries) {
+      String[] parts = entry.split("=", 2);
+      environment.put(parts[0], parts[1]);
+    }
+    environment.put("RAFTLINE_VARS", Files.createFile(Paths.get(VARIABLES)).toAbsolutePath().toString());
+  }
+
+  private static boolean interruptedWithin(long waitMs) {
+    try {
+      Thread.sleep(waitMs);
+      return false;
+    } catch (InterruptedException interrupted) {
+      return true;
+    }
+  }
+}

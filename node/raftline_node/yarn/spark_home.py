@@ -1,0 +1,72 @@
+"""The Spark that submits to YARN: SPARK_HOME's, or else the one inside pyspark."""
+
+import hashlib
+import importlib.util
+import os
+import re
+import tempfile
+import threading
+import uuid
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+from raftline_node import storage
+from raftline_node.yarn.site import SiteError
+
+JAR = Path(__file__).with_name("raftline-yarn.jar")
+
+_NAMES_JARS = re.compile(r"^\s*spark\.yarn\.(jars|archive)\b", re.MULTILINE)
+_staging = threading.Lock()
+
+
+def spark_home() -> Path:
+    if home := os.environ.get("SPARK_HOME"):
+        if not Path(home, "bin", "spark-submit").exists():
+            raise SiteError(f"SPARK_HOME is {home}, which has no bin/spark-submit")
+        return Path(home).absolute()
+    pyspark = importlib.util.find_spec("pyspark")
+    if not pyspark or not pyspark.origin:
+        raise SiteError("This node has neither SPARK_HOME nor pyspark")
+    return Path(pyspark.origin).parent
+
+
+def spark_environment() -> dict[str, str]:
+    """What spark-submit takes from the node. Nothing comes from the task, whose variables are the driver's."""
+    prefixes = ("HADOOP_", "YARN_", "SPARK_", "PYSPARK_", "JAVA_", "KRB5", "AWS_")
+    environment = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+    class_path = filter(None, [os.environ.get("SPARK_DIST_CLASSPATH"), str(JAR)])
+    return environment | {"SPARK_HOME": str(spark_home()), "SPARK_DIST_CLASSPATH": ":".join(class_path)}
+
+
+def site_provides_jars() -> bool:
+    defaults = Path(os.environ.get("SPARK_CONF_DIR") or spark_home() / "conf", "spark-defaults.conf")
+    return defaults.exists() and bool(_NAMES_JARS.search(defaults.read_text(errors="replace")))
+
+
+def stage_jars(root: str) -> str:
+    """Uploads Spark's jars once for each Spark version, where spark-submit would do it for every job."""
+    jars = sorted((spark_home() / "jars").glob("*.jar"))
+    digest = hashlib.sha256(repr([(jar.name, jar.stat().st_size) for jar in jars]).encode()).hexdigest()
+    folder = storage.join(root, f"spark-{digest[:16]}")
+    with _staging:
+        if not storage.exists(folder):
+            _upload(jars, root, folder)
+    return storage.join(folder, "spark.zip")
+
+
+def _upload(jars: list[Path], root: str, folder: str) -> None:
+    # YARN refuses a file that changed after a job named it, so the first whole copy stays for good.
+    draft = storage.join(root, "drafts", uuid.uuid4().hex)
+    try:
+        with tempfile.NamedTemporaryFile() as file:
+            with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+                for jar in jars:
+                    archive.write(jar, jar.name)
+            file.flush()
+            storage.copy_file(file.name, storage.join(draft, "spark.zip"))
+        storage.sync_tree(draft)
+        with suppress(FileExistsError):
+            storage.rename(draft, folder)
+    finally:
+        storage.remove(draft)
