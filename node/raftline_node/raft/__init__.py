@@ -1,0 +1,17 @@
+"""The replicated log: pysyncobj behind an adapter that makes it safe. See docs/raft.md."""
+
+from raftline_node.raft.journal import bootstrap, prepare_join
+from raftline_node.raft.model import MAX_PAYLOAD_BYTES, JournalError, Machine, Member, Refused, Unavailable
+from raftline_node.raft.replica import Replica
+
+__all__ = [
+    "MAX_PAYLOAD_BYTES",
+    "JournalError",
+    "Machine",
+    "Member",
+    "Refused",
+    "Replica",
+    "Unavailable",
+    "bootstrap",
+    "prepare_join",
+]
