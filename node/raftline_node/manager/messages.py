@@ -10,10 +10,6 @@ COMPANION_VARIABLE = "RAFTLINE_COMPANION"
 # A companion whose folder holds a file of this name is not lent again.
 RETIRE_FILE = "retire"
 
-# Exit codes of the service process. Any other counts against the restart policy.
-EXIT_RESTART = 75
-EXIT_FATAL = 78
-
 # Why the manager ended an attempt.
 TIMED_OUT = "timed out"
 ASKED = "asked"
@@ -111,7 +107,7 @@ class Status:
     pid: int = 0
     started_ms: int = 0
     ended_ms: int = 0
-    # Negative for a signal. None if it never ran.
+    # Negative for a signal. None if it never ran, and then `cause` says why.
     exit_code: int | None = None
     cause: str = ""
     log_bytes: int = 0

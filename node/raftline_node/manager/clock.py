@@ -1,0 +1,18 @@
+"""The clock of leases and timeouts. All processes of a machine read the same one."""
+
+import sys
+import time
+
+# A lease must lapse while the machine is suspended. Linux's monotonic clock stands still then; macOS's goes on.
+if sys.platform == "linux":
+    _CLOCK = time.CLOCK_BOOTTIME
+else:
+    _CLOCK = time.CLOCK_MONOTONIC
+
+
+def now_s() -> float:
+    return time.clock_gettime(_CLOCK)
+
+
+def wall_ms() -> int:
+    return time.time_ns() // 1_000_000

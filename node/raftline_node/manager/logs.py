@@ -1,0 +1,99 @@
+"""An attempt's log on its way to the node's disk: secrets are masked and the volume is bounded."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable
+
+_MASK = b"***"
+_TAIL_BYTES = 64 * 1024
+_REASON_BYTES = 4096
+
+logger = logging.getLogger(__name__)
+
+
+class Masker:
+    """Masks secrets in a stream, however it is cut into pieces."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # Shells strip a value's last newline, so the stripped form is the one to look for.
+        forms = {os.fsencode(secret.strip()) for secret in secrets} - {b""}
+        self._secrets = sorted(forms, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, self._secrets))) if forms else None
+        self._held = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """Holds back an ending that may be the start of a secret."""
+        if self._pattern is None:
+            return data
+        data = self._held + data
+        cut = min(_start_of_unfinished(data, secret) for secret in self._secrets)
+        for match in self._pattern.finditer(data):
+            if match.start() < cut < match.end():
+                cut = match.end()
+        self._held = data[cut:]
+        return self._pattern.sub(_MASK, data[:cut])
+
+    def finish(self) -> bytes:
+        held, self._held = self._held, b""
+        return self._pattern.sub(_MASK, held) if self._pattern else held
+
+
+def _start_of_unfinished(data: bytes, secret: bytes) -> int:
+    at = data.find(secret[:1], max(0, len(data) - len(secret) + 1))
+    while at >= 0 and not secret.startswith(data[at:]):
+        at = data.find(secret[:1], at + 1)
+    return at if at >= 0 else len(data)
+
+
+class LogFile:
+    """Keeps the first `limit_bytes` and the last 64 KiB. A silent attempt has no file."""
+
+    def __init__(self, path: str, limit_bytes: int, secrets: Iterable[str]) -> None:
+        self._path = path
+        self._limit_bytes = limit_bytes
+        self._masker = Masker(secrets)
+        self._descriptor = -1
+        self._tail = b""
+        self._taken_bytes = 0
+        self._broken = False
+        self.size_bytes = 0
+
+    @property
+    def tail(self) -> str:
+        return self._tail[-_REASON_BYTES:].decode(errors="replace")
+
+    def write(self, data: bytes) -> None:
+        self._take(self._masker.feed(data))
+
+    def close(self) -> None:
+        self._take(self._masker.finish())
+        if (over := self._taken_bytes - self._limit_bytes) > 0:
+            if over > _TAIL_BYTES:
+                self._append(f"[raftline: {over - _TAIL_BYTES} bytes are left out here]\n".encode())
+            self._append(self._tail[-over:])
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+
+    def _take(self, data: bytes) -> None:
+        room = self._limit_bytes - self._taken_bytes
+        self._taken_bytes += len(data)
+        self._tail = (self._tail + data)[-_TAIL_BYTES:]
+        if room >= 0:
+            self._append(data[:room])
+            if len(data) > room:
+                notice = f"the log has reached log_limit, {self._limit_bytes} bytes; its end follows"
+                self._append(f"\n[raftline: {notice} when the attempt ends]\n".encode())
+
+    def _append(self, data: bytes) -> None:
+        try:
+            while data and not self._broken:
+                if self._descriptor < 0:
+                    self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+                written = os.write(self._descriptor, data)
+                self.size_bytes += written
+                data = data[written:]
+        except OSError as error:
+            # A full disk costs the rest of the log, and neither the task nor the manager.
+            self._broken = True
+            logger.error("the log %s ends here: %s", self._path, error)

@@ -1,0 +1,212 @@
+"""The manager's own loop: it keeps the service process and the console up, and does what the agent asks."""
+
+import contextlib
+import logging
+import math
+import os
+import signal
+import socket
+import uuid
+from dataclasses import dataclass
+
+from raftline_node.config import EXIT_FATAL, EXIT_RESTART
+from raftline_node.manager import messages, processes
+from raftline_node.manager.attempts import Attempts
+from raftline_node.manager.clock import now_s
+from raftline_node.manager.companions import Companions
+from raftline_node.manager.families import Families
+from raftline_node.manager.lease import LeaseKeeper
+from raftline_node.manager.pipes import Poller, Reader, Writer
+from raftline_node.manager.restarts import RestartPolicy
+from raftline_node.manager.watchdog import STOP_SIGNALS, Heartbeat
+from raftline_node.manager.workspace import Workspace
+
+_BUSY_TICK_S = 0.025
+_IDLE_TICK_S = 0.5
+# How long each step of a stop may take.
+_STOP_STEP_S = 5.0
+_CONSOLE_LONGEST_DELAY_S = 60.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Child:
+    argv: list[str]
+    pid: int = 0
+    due_s: float = 0.0
+
+
+class Supervisor:
+    def __init__(
+        self, workspace: Workspace, mark: int, watchdog: int, service: list[str], console: list[str]
+    ) -> None:
+        self._mark = mark
+        self._incarnation = uuid.uuid4().hex
+        self._poller = Poller()
+        self._families = Families(self._poller, mark)
+        self._companions = Companions(self._families, workspace.companions)
+        self._attempts = Attempts(self._families, self._companions, self._tell)
+        self._lease = LeaseKeeper(self._attempts)
+        self._policy = RestartPolicy()
+        self._service = _Child(service)
+        self._console = _Child(console, due_s=0.0 if console else math.inf)
+        self._console_delay_s = 0.5
+        self._start_folder = os.getcwd()
+        self._link: tuple[Reader, Writer] | None = None
+        self._heartbeat = Heartbeat(watchdog)
+        self._next_tick_s = 0.0
+        self._farewell = False
+        self._exit_code: int | None = None
+        Reader(self._poller, os.dup(watchdog), lambda _: None, self._watchdog_gone)
+        self._catch_signals()
+
+    def run(self) -> int:
+        while self._exit_code is None:
+            self._turn()
+        self._stop()
+        return self._exit_code
+
+    def _turn(self) -> None:
+        if self._attempts.running:
+            self._next_tick_s = min(self._next_tick_s, now_s() + _BUSY_TICK_S)
+        wake_s = min(self._next_tick_s, self._service.due_s, self._console.due_s)
+        if not self._lease.frozen:
+            wake_s = min(wake_s, self._lease.expires_s)
+        self._poller.poll(max(0.0, wake_s - now_s()))
+        at_s = now_s()
+        self._lease.tick(at_s)
+        self._heartbeat.beat(at_s, math.inf if self._lease.frozen else self._lease.expires_s)
+        if at_s >= self._service.due_s:
+            self._start_service()
+        if at_s >= self._console.due_s:
+            self._start(self._console, {})
+        if at_s >= self._next_tick_s:
+            self._next_tick_s = at_s + _IDLE_TICK_S
+            self._attempts.tick(at_s)
+            self._companions.tick(at_s)
+            self._families.sweep()
+
+    def _catch_signals(self) -> None:
+        wakeups, notifier = os.pipe()
+        os.set_blocking(notifier, False)
+        signal.set_wakeup_fd(notifier, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: self._end(0))
+        Reader(self._poller, wakeups, self._reap)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    def _end(self, exit_code: int) -> None:
+        if self._exit_code is None:
+            self._exit_code = exit_code
+
+    def _watchdog_gone(self) -> None:
+        logger.error("the watchdog has died, so the node stops")
+        raise SystemExit(1)
+
+    def _reap(self, _: bytes) -> None:
+        for pid, exit_code in processes.reap():
+            self._families.others.discard(pid)
+            if pid == self._service.pid:
+                self._service_ended(exit_code)
+            elif pid == self._console.pid:
+                self._console_ended(exit_code)
+            else:
+                self._families.reaped(pid, exit_code)
+
+    def _start(self, child: _Child, env: dict[str, str]) -> None:
+        child.due_s = math.inf
+        if self._exit_code is None:
+            child.pid = processes.spawn(child.argv, os.environ | env, self._mark, folder=self._start_folder)
+            self._families.others.add(child.pid)
+
+    def _start_service(self) -> None:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            theirs.set_inheritable(True)
+            self._start(self._service, {messages.LINK_VARIABLE: str(theirs.fileno())})
+            decoder = messages.Decoder()
+            reader = Reader(self._poller, os.dup(ours.fileno()), lambda data: self._obey(decoder.feed(data)))
+            self._link = reader, Writer(self._poller, os.dup(ours.fileno()))
+        self._tell(messages.Hello(self._incarnation, os.getpid(), list(self._attempts.statuses.values())))
+
+    def _service_ended(self, exit_code: int) -> None:
+        self._service.pid = 0
+        if self._link:
+            # Its last words are obeyed now or never, so that what the next one is told is complete.
+            self._link[0].drain()
+            for end in self._link:
+                end.close()
+            self._link = None
+        if self._exit_code is not None:
+            return
+        if exit_code == EXIT_RESTART:
+            logger.info("the service process restarts, as asked")
+            self._service.due_s = 0.0
+        elif exit_code == EXIT_FATAL:
+            logger.error("the service process cannot go on, so the node stops")
+            self._end(EXIT_FATAL)
+        elif (delay_s := self._policy.delay_after_crash(now_s())) is None:
+            logger.error(
+                "the node gives up: its service process ended with %d, after %d restarts within %g s",
+                *(exit_code, self._policy.max_restarts, self._policy.period_s),
+            )
+            self._end(1)
+        else:
+            logger.warning("the service process ended with %d, and restarts in %g s", exit_code, delay_s)
+            self._service.due_s = now_s() + delay_s
+
+    def _console_ended(self, exit_code: int) -> None:
+        """The node does its work without a console, so it never gives up over one."""
+        self._console.pid = 0
+        if self._exit_code is None:
+            self._console_delay_s = min(2 * self._console_delay_s, _CONSOLE_LONGEST_DELAY_S)
+            logger.warning(
+                "the console ended with %d, and restarts in %g s", exit_code, self._console_delay_s
+            )
+            self._console.due_s = now_s() + self._console_delay_s
+
+    def _tell(self, message: messages.Message) -> None:
+        if self._link:
+            self._link[1].write(messages.encode(message))
+
+    def _obey(self, orders: list[messages.Message]) -> None:
+        for order in orders:
+            match order:
+                case messages.Start():
+                    self._attempts.expect(order)
+                    self._lease.start(order, now_s())
+                case messages.Forget():
+                    self._lease.forget(order.id)
+                    self._attempts.statuses.pop(order.id, None)
+                case messages.Kill():
+                    self._lease.kill(order.id)
+                case messages.Grant():
+                    self._lease.grant(order, now_s())
+                    self._heartbeat.beat(now_s(), math.inf if self._lease.frozen else self._lease.expires_s)
+                case messages.Warm() if not self._lease.frozen and self._exit_code is None:
+                    # Whatever is wrong comes up again when an attempt needs it, and is told then.
+                    with contextlib.suppress(OSError, ValueError, KeyError):
+                        self._companions.warm(order.companion, order.user)
+                case messages.Configure():
+                    self._policy.max_restarts, self._policy.period_s = order.max_restarts, order.period_s
+                case messages.Farewell():
+                    self._farewell = True
+
+    def _stop(self) -> None:
+        self._lease.close(messages.NODE_STOPPED)
+        self._companions.dismiss()
+        deadline_s = now_s() + _STOP_STEP_S
+        while self._families and now_s() < deadline_s:
+            self._turn()
+        # The agent will say that the tasks are dead, so it is told only if they are.
+        if not self._families:
+            self._tell(messages.Stopping())
+            deadline_s = now_s() + _STOP_STEP_S
+            while self._service.pid and not self._farewell and now_s() < deadline_s:
+                self._turn()
+        processes.send(self._families.others, signal.SIGTERM)
+        deadline_s = now_s() + _STOP_STEP_S
+        while self._families.others and now_s() < deadline_s:
+            self._turn()
