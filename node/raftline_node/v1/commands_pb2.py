@@ -27,7 +27,7 @@ from raftline.v1 import run_pb2 as raftline_dot_v1_dot_run__pb2
 from raftline_node.v1 import state_pb2 as raftline__node_dot_v1_dot_state__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fraftline_node/v1/commands.proto\x12\x10raftline_node.v1\x1a\x18raftline/v1/common.proto\x1a\x15raftline/v1/run.proto\x1a\x1craftline_node/v1/state.proto\"K\n\x07\x43ommand\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x10\n\x08token_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x06\n\x04\x44one\"\xe0\x01\n\x05\x46ound\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12+\n\x05nodes\x18\x02 \x03(\x0b\x32\x1c.raftline_node.v1.NodeRecord\x12,\n\x05\x61\x64min\x18\x03 \x01(\x0b\x32\x1d.raftline_node.v1.TokenRecord\x12\x37\n\x08settings\x18\x04 \x03(\x0b\x32%.raftline_node.v1.Found.SettingsEntry\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"?\n\x06Submit\x12\r\n\x05plans\x18\x01 \x03(\x0c\x12&\n\x04runs\x18\x02 \x03(\x0b\x32\x18.raftline_node.v1.NewRun\"|\n\x06NewRun\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x1d\n\x03run\x18\x02 \x01(\x0b\x32\x10.raftline.v1.Run\x12\x0c\n\x04plan\x18\x03 \x01(\x05\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12!\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x12.raftline.v1.Error\"p\n\x07Recover\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nfrom_phase\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x03(\t\x12\x0c\n\x04plan\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66older\x18\x05 \x01(\t\x12\x15\n\rchanged_tasks\x18\x06 \x03(\t\"\x06\n\x04Tick\"+\n\rLeaderElected\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0c\n\x04term\x18\x02 \x01(\x03\"8\n\x08Register\x12,\n\x06record\x18\x01 \x01(\x0b\x32\x1c.raftline_node.v1.NodeRecord\"H\n\x08NodeDown\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05\x65poch\x18\x02 \x01(\x03\x12\x0f\n\x07stopped\x18\x03 \x01(\x08\x12\x0e\n\x06reason\x18\x04 \x01(\t\";\n\x06Report\x12\x31\n\x08\x61ttempts\x18\x01 \x03(\x0b\x32\x1f.raftline_node.v1.AttemptReport\"\xce\x01\n\rAttemptReport\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12%\n\x07\x61ttempt\x18\x03 \x01(\x0b\x32\x14.raftline.v1.Attempt\x12.\n\tplacement\x18\x04 \x01(\x0b\x32\x1b.raftline_node.v1.Placement\x12#\n\x06output\x18\x05 \x01(\x0b\x32\x13.raftline.v1.Output\x12#\n\x06\x65\x66\x66\x65\x63t\x18\x06 \x01(\x0e\x32\x13.raftline.v1.Effect\"c\n\x0cSettleEffect\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12\x10\n\x08\x61ttempts\x18\x03 \x01(\x05\x12#\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0e\x32\x13.raftline.v1.Effect\"/\n\x10NotificationDone\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x02 \x01(\t\";\n\x0c\x43leanupsDone\x12+\n\x08\x63leanups\x18\x01 \x03(\x0b\x32\x19.raftline_node.v1.Cleanupb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fraftline_node/v1/commands.proto\x12\x10raftline_node.v1\x1a\x18raftline/v1/common.proto\x1a\x15raftline/v1/run.proto\x1a\x1craftline_node/v1/state.proto\"K\n\x07\x43ommand\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x10\n\x08token_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x06\n\x04\x44one\"\xe0\x01\n\x05\x46ound\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12+\n\x05nodes\x18\x02 \x03(\x0b\x32\x1c.raftline_node.v1.NodeRecord\x12,\n\x05\x61\x64min\x18\x03 \x01(\x0b\x32\x1d.raftline_node.v1.TokenRecord\x12\x37\n\x08settings\x18\x04 \x03(\x0b\x32%.raftline_node.v1.Found.SettingsEntry\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"?\n\x06Submit\x12\r\n\x05plans\x18\x01 \x03(\x0c\x12&\n\x04runs\x18\x02 \x03(\x0b\x32\x18.raftline_node.v1.NewRun\"|\n\x06NewRun\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x1d\n\x03run\x18\x02 \x01(\x0b\x32\x10.raftline.v1.Run\x12\x0c\n\x04plan\x18\x03 \x01(\x05\x12\x0e\n\x06\x66older\x18\x04 \x01(\t\x12!\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x12.raftline.v1.Error\"p\n\x07Recover\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nfrom_phase\x18\x02 \x01(\t\x12\x0c\n\x04skip\x18\x03 \x03(\t\x12\x0c\n\x04plan\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66older\x18\x05 \x01(\t\x12\x15\n\rchanged_tasks\x18\x06 \x03(\t\"\x06\n\x04Tick\"\x0b\n\tHousekeep\"+\n\rLeaderElected\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0c\n\x04term\x18\x02 \x01(\x03\"8\n\x08Register\x12,\n\x06record\x18\x01 \x01(\x0b\x32\x1c.raftline_node.v1.NodeRecord\"^\n\x0bNodeContact\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05\x65poch\x18\x02 \x01(\x03\x12\x0e\n\x06silent\x18\x03 \x01(\x08\x12\x15\n\x08lease_ms\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x0b\n\t_lease_ms\"H\n\x08NodeDown\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05\x65poch\x18\x02 \x01(\x03\x12\x0f\n\x07stopped\x18\x03 \x01(\x08\x12\x0e\n\x06reason\x18\x04 \x01(\t\";\n\x06Report\x12\x31\n\x08\x61ttempts\x18\x01 \x03(\x0b\x32\x1f.raftline_node.v1.AttemptReport\"\xce\x01\n\rAttemptReport\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12%\n\x07\x61ttempt\x18\x03 \x01(\x0b\x32\x14.raftline.v1.Attempt\x12.\n\tplacement\x18\x04 \x01(\x0b\x32\x1b.raftline_node.v1.Placement\x12#\n\x06output\x18\x05 \x01(\x0b\x32\x13.raftline.v1.Output\x12#\n\x06\x65\x66\x66\x65\x63t\x18\x06 \x01(\x0e\x32\x13.raftline.v1.Effect\"c\n\x0cSettleEffect\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12\x10\n\x08\x61ttempts\x18\x03 \x01(\x05\x12#\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0e\x32\x13.raftline.v1.Effect\"/\n\x10NotificationDone\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x02 \x01(\t\";\n\x0c\x43leanupsDone\x12+\n\x08\x63leanups\x18\x01 \x03(\x0b\x32\x19.raftline_node.v1.Cleanupb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -52,20 +52,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECOVER']._serialized_end=747
   _globals['_TICK']._serialized_start=749
   _globals['_TICK']._serialized_end=755
-  _globals['_LEADERELECTED']._serialized_start=757
-  _globals['_LEADERELECTED']._serialized_end=800
-  _globals['_REGISTER']._serialized_start=802
-  _globals['_REGISTER']._serialized_end=858
-  _globals['_NODEDOWN']._serialized_start=860
-  _globals['_NODEDOWN']._serialized_end=932
-  _globals['_REPORT']._serialized_start=934
-  _globals['_REPORT']._serialized_end=993
-  _globals['_ATTEMPTREPORT']._serialized_start=996
-  _globals['_ATTEMPTREPORT']._serialized_end=1202
-  _globals['_SETTLEEFFECT']._serialized_start=1204
-  _globals['_SETTLEEFFECT']._serialized_end=1303
-  _globals['_NOTIFICATIONDONE']._serialized_start=1305
-  _globals['_NOTIFICATIONDONE']._serialized_end=1352
-  _globals['_CLEANUPSDONE']._serialized_start=1354
-  _globals['_CLEANUPSDONE']._serialized_end=1413
+  _globals['_HOUSEKEEP']._serialized_start=757
+  _globals['_HOUSEKEEP']._serialized_end=768
+  _globals['_LEADERELECTED']._serialized_start=770
+  _globals['_LEADERELECTED']._serialized_end=813
+  _globals['_REGISTER']._serialized_start=815
+  _globals['_REGISTER']._serialized_end=871
+  _globals['_NODECONTACT']._serialized_start=873
+  _globals['_NODECONTACT']._serialized_end=967
+  _globals['_NODEDOWN']._serialized_start=969
+  _globals['_NODEDOWN']._serialized_end=1041
+  _globals['_REPORT']._serialized_start=1043
+  _globals['_REPORT']._serialized_end=1102
+  _globals['_ATTEMPTREPORT']._serialized_start=1105
+  _globals['_ATTEMPTREPORT']._serialized_end=1311
+  _globals['_SETTLEEFFECT']._serialized_start=1313
+  _globals['_SETTLEEFFECT']._serialized_end=1412
+  _globals['_NOTIFICATIONDONE']._serialized_start=1414
+  _globals['_NOTIFICATIONDONE']._serialized_end=1461
+  _globals['_CLEANUPSDONE']._serialized_start=1463
+  _globals['_CLEANUPSDONE']._serialized_end=1522
 # @@protoc_insertion_point(module_scope)

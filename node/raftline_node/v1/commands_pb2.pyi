@@ -86,6 +86,10 @@ class Tick(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class Housekeep(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class LeaderElected(_message.Message):
     __slots__ = ("node", "term")
     NODE_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +103,18 @@ class Register(_message.Message):
     RECORD_FIELD_NUMBER: _ClassVar[int]
     record: _state_pb2.NodeRecord
     def __init__(self, record: _Optional[_Union[_state_pb2.NodeRecord, _Mapping]] = ...) -> None: ...
+
+class NodeContact(_message.Message):
+    __slots__ = ("node", "epoch", "silent", "lease_ms")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    SILENT_FIELD_NUMBER: _ClassVar[int]
+    LEASE_MS_FIELD_NUMBER: _ClassVar[int]
+    node: str
+    epoch: int
+    silent: bool
+    lease_ms: int
+    def __init__(self, node: _Optional[str] = ..., epoch: _Optional[int] = ..., silent: bool = ..., lease_ms: _Optional[int] = ...) -> None: ...
 
 class NodeDown(_message.Message):
     __slots__ = ("node", "epoch", "stopped", "reason")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1craftline_node/v1/lease.proto\x12\x10raftline_node.v1\"6\n\x11RenewLeaseRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x13\n\x0bincarnation\x18\x02 \x01(\t\"D\n\x12RenewLeaseResponse\x12\r\n\x05\x65poch\x18\x01 \x01(\x03\x12\x10\n\x08lease_ms\x18\x02 \x01(\x03\x12\r\n\x05index\x18\x03 \x01(\x03\x32g\n\x0cLeaseService\x12W\n\nRenewLease\x12#.raftline_node.v1.RenewLeaseRequest\x1a$.raftline_node.v1.RenewLeaseResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1craftline_node/v1/lease.proto\x12\x10raftline_node.v1\"d\n\x11RenewLeaseRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x13\n\x0bincarnation\x18\x02 \x01(\t\x12\x1a\n\rheld_lease_ms\x18\x03 \x01(\x03H\x00\x88\x01\x01\x42\x10\n\x0e_held_lease_ms\"D\n\x12RenewLeaseResponse\x12\r\n\x05\x65poch\x18\x01 \x01(\x03\x12\x10\n\x08lease_ms\x18\x02 \x01(\x03\x12\r\n\x05index\x18\x03 \x01(\x03\x32g\n\x0cLeaseService\x12W\n\nRenewLease\x12#.raftline_node.v1.RenewLeaseRequest\x1a$.raftline_node.v1.RenewLeaseResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,9 +32,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'raftline_node.v1.lease_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RENEWLEASEREQUEST']._serialized_start=50
-  _globals['_RENEWLEASEREQUEST']._serialized_end=104
-  _globals['_RENEWLEASERESPONSE']._serialized_start=106
-  _globals['_RENEWLEASERESPONSE']._serialized_end=174
-  _globals['_LEASESERVICE']._serialized_start=176
-  _globals['_LEASESERVICE']._serialized_end=279
+  _globals['_RENEWLEASEREQUEST']._serialized_end=150
+  _globals['_RENEWLEASERESPONSE']._serialized_start=152
+  _globals['_RENEWLEASERESPONSE']._serialized_end=220
+  _globals['_LEASESERVICE']._serialized_start=222
+  _globals['_LEASESERVICE']._serialized_end=325
 # @@protoc_insertion_point(module_scope)

@@ -5,12 +5,14 @@ from typing import ClassVar as _ClassVar, Optional as _Optional
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class RenewLeaseRequest(_message.Message):
-    __slots__ = ("node", "incarnation")
+    __slots__ = ("node", "incarnation", "held_lease_ms")
     NODE_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    HELD_LEASE_MS_FIELD_NUMBER: _ClassVar[int]
     node: str
     incarnation: str
-    def __init__(self, node: _Optional[str] = ..., incarnation: _Optional[str] = ...) -> None: ...
+    held_lease_ms: int
+    def __init__(self, node: _Optional[str] = ..., incarnation: _Optional[str] = ..., held_lease_ms: _Optional[int] = ...) -> None: ...
 
 class RenewLeaseResponse(_message.Message):
     __slots__ = ("epoch", "lease_ms", "index")

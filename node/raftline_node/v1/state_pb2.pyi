@@ -37,7 +37,7 @@ SKIP_OTHER: Skip
 SKIP_WAIVED: Skip
 
 class RunRecord(_message.Message):
-    __slots__ = ("run", "seq", "plan", "folder", "phase", "halt", "ending", "finish_count", "checkpoint", "automatic_recoveries", "admitted", "events", "replanned_version")
+    __slots__ = ("run", "seq", "plan", "folder", "phase", "halt", "ending", "finish_count", "checkpoint", "automatic_recoveries", "admitted", "events", "replanned_version", "tasks")
     RUN_FIELD_NUMBER: _ClassVar[int]
     SEQ_FIELD_NUMBER: _ClassVar[int]
     PLAN_FIELD_NUMBER: _ClassVar[int]
@@ -51,6 +51,7 @@ class RunRecord(_message.Message):
     ADMITTED_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     REPLANNED_VERSION_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
     run: _run_pb2.Run
     seq: int
     plan: str
@@ -64,10 +65,11 @@ class RunRecord(_message.Message):
     admitted: bool
     events: _containers.RepeatedCompositeFieldContainer[_run_pb2.Event]
     replanned_version: int
-    def __init__(self, run: _Optional[_Union[_run_pb2.Run, _Mapping]] = ..., seq: _Optional[int] = ..., plan: _Optional[str] = ..., folder: _Optional[str] = ..., phase: _Optional[int] = ..., halt: _Optional[_Union[Halt, str]] = ..., ending: _Optional[_Union[_run_pb2.RunState, str]] = ..., finish_count: _Optional[int] = ..., checkpoint: _Optional[int] = ..., automatic_recoveries: _Optional[int] = ..., admitted: bool = ..., events: _Optional[_Iterable[_Union[_run_pb2.Event, _Mapping]]] = ..., replanned_version: _Optional[int] = ...) -> None: ...
+    tasks: _containers.RepeatedCompositeFieldContainer[TaskRecord]
+    def __init__(self, run: _Optional[_Union[_run_pb2.Run, _Mapping]] = ..., seq: _Optional[int] = ..., plan: _Optional[str] = ..., folder: _Optional[str] = ..., phase: _Optional[int] = ..., halt: _Optional[_Union[Halt, str]] = ..., ending: _Optional[_Union[_run_pb2.RunState, str]] = ..., finish_count: _Optional[int] = ..., checkpoint: _Optional[int] = ..., automatic_recoveries: _Optional[int] = ..., admitted: bool = ..., events: _Optional[_Iterable[_Union[_run_pb2.Event, _Mapping]]] = ..., replanned_version: _Optional[int] = ..., tasks: _Optional[_Iterable[_Union[TaskRecord, _Mapping]]] = ...) -> None: ...
 
 class TaskRecord(_message.Message):
-    __slots__ = ("state", "reason", "attempts", "output", "effect", "version", "finished", "skip", "failures", "not_before_ms", "placement", "holds", "stop")
+    __slots__ = ("state", "reason", "attempts", "output", "effect", "version", "finished", "skip", "failures", "not_before_ms", "placement", "holds", "stop", "wants_submitter", "placements")
     class HoldsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +90,8 @@ class TaskRecord(_message.Message):
     PLACEMENT_FIELD_NUMBER: _ClassVar[int]
     HOLDS_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
+    WANTS_SUBMITTER_FIELD_NUMBER: _ClassVar[int]
+    PLACEMENTS_FIELD_NUMBER: _ClassVar[int]
     state: _run_pb2.TaskState
     reason: str
     attempts: _containers.RepeatedCompositeFieldContainer[_run_pb2.Attempt]
@@ -101,7 +105,9 @@ class TaskRecord(_message.Message):
     placement: Placement
     holds: _containers.ScalarMap[str, int]
     stop: bool
-    def __init__(self, state: _Optional[_Union[_run_pb2.TaskState, str]] = ..., reason: _Optional[str] = ..., attempts: _Optional[_Iterable[_Union[_run_pb2.Attempt, _Mapping]]] = ..., output: _Optional[_Union[_run_pb2.Output, _Mapping]] = ..., effect: _Optional[_Union[_run_pb2.Effect, str]] = ..., version: _Optional[int] = ..., finished: _Optional[int] = ..., skip: _Optional[_Union[Skip, str]] = ..., failures: _Optional[int] = ..., not_before_ms: _Optional[int] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., holds: _Optional[_Mapping[str, int]] = ..., stop: bool = ...) -> None: ...
+    wants_submitter: bool
+    placements: int
+    def __init__(self, state: _Optional[_Union[_run_pb2.TaskState, str]] = ..., reason: _Optional[str] = ..., attempts: _Optional[_Iterable[_Union[_run_pb2.Attempt, _Mapping]]] = ..., output: _Optional[_Union[_run_pb2.Output, _Mapping]] = ..., effect: _Optional[_Union[_run_pb2.Effect, str]] = ..., version: _Optional[int] = ..., finished: _Optional[int] = ..., skip: _Optional[_Union[Skip, str]] = ..., failures: _Optional[int] = ..., not_before_ms: _Optional[int] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., holds: _Optional[_Mapping[str, int]] = ..., stop: bool = ..., wants_submitter: bool = ..., placements: _Optional[int] = ...) -> None: ...
 
 class Placement(_message.Message):
     __slots__ = ("node", "epoch", "serial")
@@ -114,7 +120,7 @@ class Placement(_message.Message):
     def __init__(self, node: _Optional[str] = ..., epoch: _Optional[int] = ..., serial: _Optional[int] = ...) -> None: ...
 
 class NodeRecord(_message.Message):
-    __slots__ = ("node", "member_id", "incarnation", "epoch", "lease_ms", "storage_id", "yarn")
+    __slots__ = ("node", "member_id", "incarnation", "epoch", "lease_ms", "storage_id", "yarn", "silent")
     NODE_FIELD_NUMBER: _ClassVar[int]
     MEMBER_ID_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +128,7 @@ class NodeRecord(_message.Message):
     LEASE_MS_FIELD_NUMBER: _ClassVar[int]
     STORAGE_ID_FIELD_NUMBER: _ClassVar[int]
     YARN_FIELD_NUMBER: _ClassVar[int]
+    SILENT_FIELD_NUMBER: _ClassVar[int]
     node: _cluster_service_pb2.Node
     member_id: str
     incarnation: str
@@ -129,10 +136,11 @@ class NodeRecord(_message.Message):
     lease_ms: int
     storage_id: str
     yarn: bool
-    def __init__(self, node: _Optional[_Union[_cluster_service_pb2.Node, _Mapping]] = ..., member_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., epoch: _Optional[int] = ..., lease_ms: _Optional[int] = ..., storage_id: _Optional[str] = ..., yarn: bool = ...) -> None: ...
+    silent: bool
+    def __init__(self, node: _Optional[_Union[_cluster_service_pb2.Node, _Mapping]] = ..., member_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., epoch: _Optional[int] = ..., lease_ms: _Optional[int] = ..., storage_id: _Optional[str] = ..., yarn: bool = ..., silent: bool = ...) -> None: ...
 
 class ClusterRecord(_message.Message):
-    __slots__ = ("id", "settings", "disabled", "run_count", "epoch_count", "request_horizon_ms", "serial")
+    __slots__ = ("id", "settings", "disabled", "run_count", "epoch_count", "request_horizon_ms", "serial", "leader")
     class SettingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -147,6 +155,7 @@ class ClusterRecord(_message.Message):
     EPOCH_COUNT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_HORIZON_MS_FIELD_NUMBER: _ClassVar[int]
     SERIAL_FIELD_NUMBER: _ClassVar[int]
+    LEADER_FIELD_NUMBER: _ClassVar[int]
     id: str
     settings: _containers.ScalarMap[str, str]
     disabled: bool
@@ -154,7 +163,8 @@ class ClusterRecord(_message.Message):
     epoch_count: int
     request_horizon_ms: int
     serial: int
-    def __init__(self, id: _Optional[str] = ..., settings: _Optional[_Mapping[str, str]] = ..., disabled: bool = ..., run_count: _Optional[int] = ..., epoch_count: _Optional[int] = ..., request_horizon_ms: _Optional[int] = ..., serial: _Optional[int] = ...) -> None: ...
+    leader: str
+    def __init__(self, id: _Optional[str] = ..., settings: _Optional[_Mapping[str, str]] = ..., disabled: bool = ..., run_count: _Optional[int] = ..., epoch_count: _Optional[int] = ..., request_horizon_ms: _Optional[int] = ..., serial: _Optional[int] = ..., leader: _Optional[str] = ...) -> None: ...
 
 class TokenRecord(_message.Message):
     __slots__ = ("token", "secret_sha256")
@@ -165,14 +175,16 @@ class TokenRecord(_message.Message):
     def __init__(self, token: _Optional[_Union[_cluster_service_pb2.Token, _Mapping]] = ..., secret_sha256: _Optional[bytes] = ...) -> None: ...
 
 class FolderRecord(_message.Message):
-    __slots__ = ("size", "stored", "touched_ms")
+    __slots__ = ("size", "stored", "touched_ms", "uses")
     SIZE_FIELD_NUMBER: _ClassVar[int]
     STORED_FIELD_NUMBER: _ClassVar[int]
     TOUCHED_MS_FIELD_NUMBER: _ClassVar[int]
+    USES_FIELD_NUMBER: _ClassVar[int]
     size: int
     stored: int
     touched_ms: int
-    def __init__(self, size: _Optional[int] = ..., stored: _Optional[int] = ..., touched_ms: _Optional[int] = ...) -> None: ...
+    uses: int
+    def __init__(self, size: _Optional[int] = ..., stored: _Optional[int] = ..., touched_ms: _Optional[int] = ..., uses: _Optional[int] = ...) -> None: ...
 
 class Notification(_message.Message):
     __slots__ = ("id", "url", "secret", "user", "body", "created_ms", "run_id")

@@ -1,0 +1,1 @@
+"""What the leader does besides ordering commands. Each duty rebuilds all that it needs from state."""

@@ -1,0 +1,58 @@
+"""Starts the leader's duties with each term that this node leads, and stops them with it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+import raftline_node.leader
+from raftline_node.context import Node, Signal
+from raftline_node.discovery import modules_of
+from raftline_node.leader.term import Term
+from raftline_node.raft import Unavailable
+from raftline_node.v1.commands_pb2 import LeaderElected
+
+log = logging.getLogger(__name__)
+
+RESTART_DELAY_S = 1
+
+Duty = Callable[[Term], Awaitable[None]]
+
+
+async def run(node: Node) -> None:
+    duties = [m.run for m in modules_of(raftline_node.leader) if hasattr(m, "run") and m.__name__ != __name__]
+    changed = Signal()
+    node.replica.on_change(changed.set)
+    while True:
+        term = Term(node, node.replica.term)
+        if not term.current:
+            await changed.wait()
+            continue
+        log.info("leading", extra={"term": term.number})
+        leading = asyncio.create_task(_lead(term, duties))
+        try:
+            while term.current:
+                await changed.wait()
+        finally:
+            leading.cancel()
+
+
+async def _lead(term: Term, duties: list[Duty]) -> None:
+    await _keep_at(_announce, term)
+    async with asyncio.TaskGroup() as group:
+        for duty in duties:
+            group.create_task(_keep_at(duty, term))
+
+
+async def _announce(term: Term) -> None:
+    await term.propose(LeaderElected(node=term.node.name, term=term.number))
+
+
+async def _keep_at(duty: Duty, term: Term) -> None:
+    while term.current:
+        try:
+            return await duty(term)
+        except Unavailable as error:
+            log.info("%s starts over: %s", duty.__module__, error)
+        except Exception:
+            log.exception("%s failed, and starts over", duty.__module__)
+        await asyncio.sleep(RESTART_DELAY_S)

@@ -1,0 +1,81 @@
+"""The service process: wires a node's parts together and runs them until one fails."""
+
+import asyncio
+import gc
+import logging
+import os
+import sys
+from pathlib import Path
+
+import uvloop
+
+import raftline_node.api
+from raftline_node import agent, logs
+from raftline_node.config import EXIT_FATAL, ConfigError, NodeConfig
+from raftline_node.context import Node
+from raftline_node.discovery import modules_of
+from raftline_node.hosting import upkeep
+from raftline_node.leader import duties
+from raftline_node.network import Network
+from raftline_node.raft import Replica
+from raftline_node.state import settings
+from raftline_node.state.errors import DiskFailure, Refusal
+from raftline_node.store import Store
+
+log = logging.getLogger("raftline_node.service")
+
+
+async def serve(config: NodeConfig) -> None:
+    store = Store(config.state_dir)
+    network = Network(config)
+    replica = Replica(config.raft_dir, config.member_id, store, network.connect, network.identify)
+    node = Node(config, store, replica, network)
+    store.on_failure = _stop
+    await network.start(node)
+    replica.add_to_server(network.peers)
+    for module in modules_of(raftline_node.api):
+        if hasattr(module, "add_to_servers"):
+            module.add_to_servers(node)
+    await network.serve()
+    # A full collection walks every queued run, and would hold up Raft's heartbeats.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 1_000)
+    parts = [replica.run(), duties.run(node), upkeep.run(node), agent.run(node)]
+    try:
+        await asyncio.gather(*parts)
+    except Exception as error:
+        _stop(error)
+
+
+def _stop(error: BaseException) -> None:
+    """All that matters is on disk, so the process ends at once, as in a crash."""
+    if isinstance(error, ConfigError | DiskFailure):
+        log.error("%s", error)
+    else:
+        log.error("the service stops", exc_info=error)
+    logging.shutdown()
+    os._exit(EXIT_FATAL if isinstance(error, ConfigError | DiskFailure) else 1)
+
+
+def _check_settings(config: NodeConfig) -> None:
+    for key, value in config.settings.items():
+        try:
+            settings.check(key, value)
+        except Refusal as refusal:
+            raise ConfigError(f"in this node's settings: {refusal}") from None
+        if settings.find(key).cluster_only:
+            raise ConfigError(f"{key} cannot differ between nodes; set it with `raftline cluster config`")
+
+
+def main(folder: Path) -> None:
+    try:
+        config = NodeConfig.load(folder)
+        logs.configure(config.name)
+        _check_settings(config)
+        uvloop.run(serve(config))
+    except Exception as error:
+        _stop(error)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

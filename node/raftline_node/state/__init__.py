@@ -1,0 +1,1 @@
+"""The replicated state machine. It is deterministic: times and ids come with the commands."""

@@ -1,0 +1,157 @@
+"""What users do with a stopped run: recover it, or roll it back."""
+
+from raftline.v1 import run_pb2 as pb
+from raftline.v1 import run_service_pb2 as api
+from raftline.v1.workflow_pb2 import TaskSpec
+from raftline_node.state import checkpoints, folders, progress
+from raftline_node.state.caller import Caller
+from raftline_node.state.control import own_run
+from raftline_node.state.errors import CONFLICT, DISABLED, NOT_FOUND, Refusal
+from raftline_node.state.machine import command
+from raftline_node.state.model import State
+from raftline_node.state.plan import Plan
+from raftline_node.state.run import SKIPPED, STOPPED, SUCCEEDED, Run, state_name
+from raftline_node.state.submit import check_runnable
+from raftline_node.v1.commands_pb2 import Recover
+from raftline_node.v1.state_pb2 import HALT_UNSPECIFIED, SKIP_WAIVED, TaskRecord
+
+# These say how a task is run, and not what it makes.
+_HOW_FIELDS = ("retries", "retry_delay_ms", "timeout_ms", "on_failure", "pool", "engine", "after")
+
+
+@command(api.RollbackRunRequest)
+def rollback(state: State, body: api.RollbackRunRequest, caller: Caller) -> api.RollbackRunResponse:
+    run = _stopped_run(state, body.run, caller, "rolled back")
+    undone = checkpoints.drop(state, run, checkpoints.past_checkpoint(run))
+    run.note(state.now_ms, "rollback", checkpoints.describe(undone), user=caller.user)
+    return api.RollbackRunResponse(run_id=run.id)
+
+
+@command(Recover)
+def recover(state: State, body: Recover, caller: Caller) -> api.RecoverRunResponse:
+    run = _stopped_run(state, body.run_id, caller, "recovered")
+    if not run.recoverable:
+        raise Refusal(CONFLICT, f"run {run.id} cannot be recovered: its workflow says recovery: never")
+    if state.cluster.disabled:
+        raise Refusal(DISABLED, "the cluster is disabled; `raftline cluster enable` lets it take runs again")
+    waived = _waived(run, body)
+    dropped = {*checkpoints.past_checkpoint(run), *_from_phase(run, body.from_phase)}
+    plan = state.plan_of(body.plan) if body.plan else run.plan
+    if body.plan:
+        folders.require(state, body.folder)
+        _check_correction(run, plan, dropped, set(body.changed_tasks))
+    check_runnable(state, plan)
+
+    undone = checkpoints.drop(state, run, sorted(dropped))
+    record, header = run.record, run.header
+    for index in waived:
+        task = state.edit(run, index)
+        task.state, task.skip, task.reason = SKIPPED, SKIP_WAIVED, f"waived by {caller.user}"
+        task.finished = record.finish_count = record.finish_count + 1
+    if body.plan:
+        _replan(state, run, plan, body)
+    checkpoints.drop(state, run, ())  # Finds the phase to go on from.
+    record.halt, record.ending, record.automatic_recoveries = HALT_UNSPECIFIED, pb.RUN_STATE_UNSPECIFIED, 0
+    header.state, header.reason, header.ended_ms = pb.RUN_STATE_QUEUED, "", 0
+    how = ["with a corrected workflow"] * bool(body.plan) + [f"waived {name}" for name in body.skip[:10]]
+    progress.count_recovery(state, run, "; ".join([*how, checkpoints.describe(undone)]), caller.user)
+    progress.begin(state, run)
+    return api.RecoverRunResponse(run_id=run.id)
+
+
+def _stopped_run(state: State, prefix: str, caller: Caller, verb: str) -> Run:
+    run = own_run(state, prefix, caller)
+    if run.header.state not in STOPPED:
+        raise Refusal(
+            CONFLICT,
+            f"run {run.id} is {state_name(run.header.state)}; "
+            f"only a failed, interrupted or canceled run can be {verb}",
+        )
+    return run
+
+
+def _waived(run: Run, body: Recover) -> list[int]:
+    indexes = sorted({run.index_of(name) for name in body.skip})
+    for index in indexes:
+        task = run.tasks[index]
+        # A rollback has made a failed task pending, but its last attempt still tells.
+        failed = task.attempts[-1].outcome != pb.OUTCOME_SUCCEEDED if task.attempts else bool(task.state)
+        if task.finished or not failed:
+            raise Refusal(CONFLICT, f"{run.plan.steps[index].name} has not failed, so it cannot be waived")
+    return indexes
+
+
+def _from_phase(run: Run, name: str) -> list[int]:
+    if not name:
+        return []
+    names = [phase.name for phase in run.plan.message.phases[: run.plan.finally_phase]]
+    if name not in names:
+        raise Refusal(NOT_FOUND, f"run {run.id} has no phase {name!r}; its phases are {', '.join(names)}")
+    steps = run.plan.steps
+    again = [index for phase in run.plan.members[names.index(name) : len(names)] for index in phase]
+    for step, task in zip(steps, run.tasks, strict=True):
+        if step.phase >= names.index(name) and task.effect in (pb.EFFECT_APPLIED, pb.EFFECT_UNKNOWN):
+            did = "has" if task.effect == pb.EFFECT_APPLIED else "may have"
+            raise Refusal(
+                CONFLICT,
+                f"cannot go back to {name}: {step.name} {did} written outside Raftline, "
+                "and that cannot be taken back",
+            )
+    return again
+
+
+def _check_correction(run: Run, plan: Plan, dropped: set[int], changed_files: set[str]) -> None:
+    """Tasks that stay done must be the same, and so must those whose write may have happened."""
+    stays = {step.name for i, step in enumerate(run.plan.steps) if run.tasks[i].finished and i not in dropped}
+    for index, (step, task) in enumerate(zip(run.plan.steps, run.tasks, strict=True)):
+        written = task.effect in (pb.EFFECT_APPLIED, pb.EFFECT_UNKNOWN)
+        if not written and not (step.name in stays and task.state == SUCCEEDED):
+            continue
+        new = plan.index.get(step.name)
+        if new is None:
+            problem = "it is missing from the corrected workflow"
+        elif _what(run.plan, index) != _what(plan, new):
+            problem = "its definition has changed"
+        elif step.name in changed_files:
+            problem = "its files have changed"
+        elif step.name in stays and not _names_after(plan, new) <= stays | _names_after(run.plan, index):
+            problem = "it now comes after a task that has not finished"
+        else:
+            continue
+        if written:
+            raise Refusal(CONFLICT, f"{step.name} may have written outside Raftline already, but {problem}")
+        phase = run.plan.message.phases[step.phase].name
+        raise Refusal(CONFLICT, f"recovery keeps {step.name}, but {problem}; `--from {phase}` runs it again")
+
+
+def _what(plan: Plan, index: int) -> TaskSpec:
+    spec = TaskSpec()
+    spec.CopyFrom(plan.tasks[index].spec)
+    for field in _HOW_FIELDS:
+        spec.ClearField(field)  # type: ignore[arg-type]
+    return spec
+
+
+def _names_after(plan: Plan, index: int) -> set[str]:
+    return {plan.steps[before].name for before in plan.steps[index].after}
+
+
+def _replan(state: State, run: Run, plan: Plan, body: Recover) -> None:
+    record, old_plan = run.record, run.plan
+    old = {step.name: task.SerializeToString() for step, task in zip(old_plan.steps, run.tasks, strict=True)}
+    del run.tasks[:]
+    for index, step in enumerate(plan.steps):
+        task = TaskRecord.FromString(old.get(step.name, b""))
+        if task.state == SKIPPED and task.skip != SKIP_WAIVED:
+            if _what(plan, index) != _what(old_plan, old_plan.index[step.name]):
+                # What made it skip may be just what was corrected.
+                task = TaskRecord(attempts=task.attempts, effect=task.effect)
+        run.tasks.append(task)
+    state.archive.hold_plan(plan.digest, body.plan, 1)
+    state.archive.release_plan(record.plan)
+    folders.hold(state, body.folder)
+    folders.release(state, record.folder)
+    run.plan, record.plan, record.folder = plan, plan.digest, body.folder
+    run.header.task_count, run.header.recovery = len(plan.steps), plan.message.recovery
+    state.touch(run)
+    record.replanned_version = run.header.version

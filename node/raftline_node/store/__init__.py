@@ -1,0 +1,5 @@
+"""The applied state on disk."""
+
+from raftline_node.store.store import Store
+
+__all__ = ["Store"]
