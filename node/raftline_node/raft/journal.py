@@ -28,14 +28,22 @@ CREATE TABLE entries (
 
 def bootstrap(folder: Path, members: Sequence[Member], applied_index: int = 0) -> None:
     """Creates a founding member's journal. With `applied_index`, the machine starts from a backup."""
-    if not any(member.voter for member in members):
-        raise ValueError("a cluster needs at least one voting member")
-    _create(folder, Checkpoint(applied_index, 0, tuple(members)))
+    _create(folder, founding_base(members, applied_index))
 
 
 def prepare_join(folder: Path, members: Sequence[Member]) -> None:
     """Creates an empty journal. `members` only give addresses: who votes is learned from the leader."""
-    _create(folder, Checkpoint(0, 0, tuple(Member(member.id, member.address, False) for member in members)))
+    _create(folder, joining_base(members))
+
+
+def founding_base(members: Sequence[Member], applied_index: int = 0) -> Checkpoint:
+    if not any(member.voter for member in members):
+        raise ValueError("a cluster needs at least one voting member")
+    return Checkpoint(applied_index, 0, tuple(members))
+
+
+def joining_base(members: Sequence[Member]) -> Checkpoint:
+    return Checkpoint(0, 0, tuple(Member(member.id, member.address, False) for member in members))
 
 
 def _create(folder: Path, base: Checkpoint) -> None:

@@ -1,0 +1,11 @@
+from tests.simulation import raft_scenario
+
+SCENARIOS = {"raft": raft_scenario.simulate}
+
+
+def run_seed(scenario, seed, trace=None):
+    try:
+        return SCENARIOS[scenario](seed, trace)
+    except Exception as error:
+        error.add_note(f"Replay it with: .venv/bin/python -m tests.simulation {scenario} --seed {seed}")
+        raise
