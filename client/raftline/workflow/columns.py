@@ -1,0 +1,46 @@
+"""The column types that a file's `schema` may name."""
+
+import re
+from typing import NamedTuple
+
+from raftline.workflow.errors import WorkflowError, nearest, quoted
+
+_KINDS = {
+    name: names.split()[0]
+    for names in (
+        "string text varchar str",
+        "bigint int integer long int64 int32 smallint",
+        "double float number real float64",
+        "boolean bool",
+        "date",
+        "timestamp datetime timestamp_ntz",
+        "timestamptz timestamp_ltz",
+    )
+    for name in names.split()
+}
+MAX_PRECISION = 38
+
+
+class ColumnType(NamedTuple):
+    kind: str
+    precision: int = 0
+    scale: int = 0
+
+    def __str__(self) -> str:
+        return f"decimal({self.precision},{self.scale})" if self.precision else self.kind
+
+
+def parse_type(text: str) -> ColumnType:
+    name = text.lower().replace(" ", "")
+    if name in _KINDS:
+        return ColumnType(_KINDS[name])
+    if not name.startswith(("decimal", "numeric")):
+        known = ", ".join(dict.fromkeys(_KINDS.values()))
+        hint = nearest(name, _KINDS) or f"; use {known} or decimal(12,2)"
+        raise WorkflowError(f"there is no type {quoted(text)}{hint}")
+    digits = re.fullmatch(r"[a-z]{7}\(([1-9][0-9]?)(?:,([0-9]{1,2}))?\)", name)
+    if not digits or not int(digits[2] or 0) <= int(digits[1]) <= MAX_PRECISION:
+        raise WorkflowError(
+            f'write a decimal as "decimal(12,2)", in quotes, with up to {MAX_PRECISION} digits'
+        )
+    return ColumnType("decimal", int(digits[1]), int(digits[2] or 0))
