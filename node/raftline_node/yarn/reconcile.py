@@ -23,6 +23,10 @@ class Application:
     def live(self) -> bool:
         return self.state in LIVE_STATES
 
+    @property
+    def ended(self) -> bool:
+        return self.state in ("FINISHED", "FAILED", "KILLED")
+
 
 @dataclass(frozen=True)
 class NoAnswer:

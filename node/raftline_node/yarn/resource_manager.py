@@ -22,17 +22,17 @@ class ResourceManager:
 
     def version(self) -> str:
         """The version of the active ResourceManager."""
-        info = self._web.call("GET", f"{_API}/info")["clusterInfo"]
+        info = self._ask("GET", "info", "clusterInfo")
         if info["haState"] != "ACTIVE":
             raise Silence(f"YARN's ResourceManager is {info['haState'].lower()}")
         return str(info["resourceManagerVersion"])
 
     def reserve(self) -> str:
-        return str(self._web.call("POST", f"{_API}/apps/new-application")["application-id"])
+        return str(self._ask("POST", "apps/new-application", "application-id"))
 
     def live(self, tag: str) -> dict[str, Application]:
         query = {"applicationTags": tag, "states": ",".join(LIVE_STATES), "deSelects": "resourceRequests"}
-        found = (self._web.call("GET", f"{_API}/apps", query)["apps"] or {}).get("app") or []
+        found = (self._ask("GET", "apps", "apps", query) or {}).get("app") or []
         # The caller kills what it does not know, so a server or proxy that drops the filter must do no harm.
         return {app["id"]: _read(app) for app in found if tag in app.get("applicationTags", "").split(",")}
 
@@ -50,12 +50,18 @@ class ResourceManager:
 
     def _get(self, application_id: str) -> Application | None:
         try:
-            return _read(self._web.call("GET", f"{_API}/apps/{application_id}")["app"])
+            return _read(self._ask("GET", f"apps/{application_id}", "app"))
         except Refused as refusal:
             # Any other 404 comes from something that is not the ResourceManager.
             if refusal.exception == "NotFoundException" and application_id in str(refusal):
                 return None
             raise
+
+    def _ask(self, method: str, path: str, field: str, query: Mapping[str, object] = {}) -> Any:
+        answer = self._web.call(method, f"{_API}/{path}", query)
+        if not isinstance(answer, dict) or field not in answer:
+            raise Silence("what answers at YARN's address is not a ResourceManager")
+        return answer[field]
 
 
 def _read(app: Mapping[str, Any]) -> Application:

@@ -44,20 +44,20 @@ def site_provides_jars() -> bool:
     return defaults.exists() and bool(_NAMES_JARS.search(defaults.read_text(errors="replace")))
 
 
-def stage_jars(root: str) -> str:
+def stage_jars(root: str, gate: str) -> str:
     """Uploads Spark's jars once for each Spark version, where spark-submit would do it for every job."""
     jars = sorted((spark_home() / "jars").glob("*.jar"))
     digest = hashlib.sha256(repr([(jar.name, jar.stat().st_size) for jar in jars]).encode()).hexdigest()
     folder = storage.join(root, f"spark-{digest[:16]}")
     with _staging:
         if not storage.exists(folder):
-            _upload(jars, root, folder)
+            # Drafted in the attempt's folder, which is removed even if this process dies.
+            _upload(jars, storage.join(gate, uuid.uuid4().hex), folder)
     return storage.join(folder, "spark.zip")
 
 
-def _upload(jars: list[Path], root: str, folder: str) -> None:
+def _upload(jars: list[Path], draft: str, folder: str) -> None:
     # YARN refuses a file that changed after a job named it, so the first whole copy stays for good.
-    draft = storage.join(root, "drafts", uuid.uuid4().hex)
     try:
         with tempfile.NamedTemporaryFile() as file:
             with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:

@@ -82,7 +82,7 @@ def prepare(reservation: Reservation, driver: DriverSpec, scratch: Path) -> tupl
 def _conf(reservation: Reservation, own: Mapping[str, str]) -> dict[str, str]:
     conf = _DEFAULTS | dict(own)
     if not conf.keys() & {"spark.yarn.jars", "spark.yarn.archive"} and not spark_home.site_provides_jars():
-        conf["spark.yarn.archive"] = storage.spark_uri(spark_home.stage_jars(reservation.root))
+        conf["spark.yarn.archive"] = storage.spark_uri(spark_home.stage_jars(reservation.root, reservation.gate))
     return conf | {
         "spark.hadoop.yarn.ipc.rpc.class": "raftline.yarn.ReservedIdRpc",
         "spark.yarn.maxAppAttempts": "1",

@@ -67,7 +67,14 @@ public final class Driver {
     launch.all("script").forEach(script -> arguments.set(0, script));
     arguments.addAll(launch.all("argument"));
     try {
-      setEnvironment(launch.all("environment"));
+      Map<String, String> environment = setEnvironment(launch.all("environment"));
+      if (!seesStorage(launch)) {
+        if (!launch.all("without_storage").isEmpty()) {
+          return new IOException(launch.one("without_storage"));
+        }
+        // What the job wrote there would stay on this machine, unseen.
+        environment.remove("RAFTLINE_OUTPUT");
+      }
       Class<?> user = Thread.currentThread().getContextClassLoader().loadClass(System.getenv(USER_CLASS));
       user.getMethod("main", String[].class).invoke(null, (Object) arguments.toArray(new String[0]));
       return null;
@@ -80,7 +87,8 @@ public final class Driver {
 
   /** Java has no call for this. The map behind getenv is also the one that child processes get. */
   @SuppressWarnings("unchecked")
-  private static void setEnvironment(List<String> entries) throws IOException, ReflectiveOperationException {
+  private static Map<String, String> setEnvironment(List<String> entries)
+      throws IOException, ReflectiveOperationException {
     Field inner = System.getenv().getClass().getDeclaredField("m");
     inner.setAccessible(true);
     Map<String, String> environment = (Map<String, String>) inner.get(System.getenv());
@@ -89,6 +97,16 @@ public final class Driver {
       environment.put(parts[0], parts[1]);
     }
     environment.put("RAFTLINE_VARS", Files.createFile(Paths.get(VARIABLES)).toAbsolutePath().toString());
+    return environment;
+  }
+
+  /** Storage that is a plain folder has a file whose content tells it from any other. */
+  private static boolean seesStorage(Launch launch) throws IOException {
+    if (launch.all("storage_file").isEmpty()) {
+      return true;
+    }
+    Path file = Paths.get(launch.one("storage_file"));
+    return Files.isReadable(file) && Files.readAllLines(file).equals(launch.all("storage_id"));
   }
 
   private static boolean interruptedWithin(long waitMs) {

@@ -1,17 +1,13 @@
 package raftline.yarn;
 
-import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 
-/** Prints new application ids, for sites that turn the REST call off. Arguments: COUNT [PRINCIPAL KEYTAB]. */
+/** Prints as many new application ids as its argument says, for sites that turn the REST call off. */
 public final class Reserve {
   private Reserve() {}
 
   public static void main(String[] arguments) throws Exception {
-    if (arguments.length == 3) {
-      UserGroupInformation.loginUserFromKeytab(arguments[1], arguments[2]);
-    }
     YarnConfiguration conf = new YarnConfiguration();
     conf.setLong(YarnConfiguration.RESOURCEMANAGER_CONNECT_MAX_WAIT_MS, 0);
     try (YarnClient client = YarnClient.createYarnClient()) {
