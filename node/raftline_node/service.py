@@ -17,7 +17,7 @@ from raftline_node.discovery import modules_of
 from raftline_node.hosting import upkeep
 from raftline_node.leader import duties
 from raftline_node.network import Network
-from raftline_node.raft import Replica
+from raftline_node.raft import JournalError, Replica
 from raftline_node.state import settings
 from raftline_node.state.errors import DiskFailure, Refusal
 from raftline_node.store import Store
@@ -49,12 +49,13 @@ async def serve(config: NodeConfig) -> None:
 
 def _stop(error: BaseException) -> None:
     """All that matters is on disk, so the process ends at once, as in a crash."""
-    if isinstance(error, ConfigError | DiskFailure):
+    fatal = isinstance(error, ConfigError | DiskFailure | JournalError)
+    if fatal:
         log.error("%s", error)
     else:
         log.error("the service stops", exc_info=error)
     logging.shutdown()
-    os._exit(EXIT_FATAL if isinstance(error, ConfigError | DiskFailure) else 1)
+    os._exit(EXIT_FATAL if fatal else 1)
 
 
 def _check_settings(config: NodeConfig) -> None:

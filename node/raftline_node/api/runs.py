@@ -54,7 +54,11 @@ class RunService:
         self, request: api.UploadFolderRequest, caller: Caller
     ) -> api.UploadFolderResponse:
         folders.check_upload(request)
-        return await self.node.propose(request, api.UploadFolderResponse, caller=caller)
+        response = await self.node.propose(request, api.UploadFolderResponse, caller=caller)
+        if request.data and response.stored == request.size:
+            # Unpacking checks the same, but by then the uploader is no longer there to be told.
+            await asyncio.to_thread(folder.fingerprints, self.node.folder(request.digest))
+        return response
 
     @rpc(ROLE_VIEWER)
     async def GetRun(self, request: api.GetRunRequest, caller: Caller) -> api.GetRunResponse:
@@ -162,7 +166,9 @@ class RunService:
         if new := sorted(request.workflow.params.keys() - run.header.params.keys()):
             raise Refusal(INVALID, f"a run keeps the parameters that it began with, and {new[0]} is new")
         params = {name: value for name, value in run.header.params.items() if name in request.workflow.params}
-        prepared = await self._submitter.prepare(request.workflow, params, run.header.sample_rows > 0)
+        prepared = await self._submitter.prepare(
+            request.workflow, params, run.header.sample_rows > 0, request.folder
+        )
         command.run_id, command.plan, command.folder = run.id, prepared.plan, request.folder
         if request.folder != run.record.folder:
             specs = [task.spec for task in run.plan.tasks]

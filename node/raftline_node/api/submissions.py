@@ -45,19 +45,24 @@ class Submitter:
         self._cached_bytes = 0
 
     async def prepare(
-        self, workflow: Workflow, params: Mapping[str, Value], sample: bool = False
+        self, workflow: Workflow, params: Mapping[str, Value], sample: bool = False, folder: str = ""
     ) -> Prepared:
         """Checks and plans a workflow. Raises WorkflowError or Refusal."""
         engine = ENGINE_YARN if self._node.setting(settings.ENGINE) == "yarn" else ENGINE_LOCAL
         key = workflow.SerializeToString(deterministic=True) + bytes((engine, sample))
+        if sample:
+            key += folder.encode()
         if params:
             key += Run(params=params).SerializeToString(deterministic=True)
         if prepared := self._cache.get(key):
             return prepared
 
+        # Whether a sample runs a .sql file depends on what the file says.
+        files = self._node.folder(folder) if sample else b""
+
         def work() -> Prepared:
             header = Run(workflow=workflow.name, params=resolve_params(workflow, params))
-            plan = make_plan(workflow, dict(header.params), engine=engine, sample=sample)
+            plan = make_plan(workflow, dict(header.params), engine=engine, sample=sample, folder=files)
             body = plan.SerializeToString(deterministic=True)
             return Prepared(body, header, header.ByteSize())
 
@@ -77,7 +82,7 @@ class Submitter:
     async def submit(self, requests: Sequence[api.SubmitRunRequest], caller: Caller) -> list[Result]:
         if len(requests) > MAX_BATCH:
             raise Refusal(LIMIT, f"a batch may hold {MAX_BATCH:,} submissions")
-        if any(request.deployed for request in requests):
+        if any(request.deployed or request.sample_rows for request in requests):
             await self._node.replica.barrier()
         batch = Batch()
         for count, request in enumerate(requests, 1):
@@ -107,11 +112,13 @@ class Submitter:
         if request.deployed:
             if not (deployed := self._node.state.deployments.get(request.deployed)):
                 raise Refusal(NOT_FOUND, f"no workflow is deployed as {request.deployed!r}")
-            prepared = await self.prepare(deployed.workflow, {**deployed.params, **request.params}, sample)
+            prepared = await self.prepare(
+                deployed.workflow, {**deployed.params, **request.params}, sample, deployed.folder
+            )
             run = batch.add(prepared, deployed.folder, request_id).run
             run.workflow, run.workflow_version = deployed.name, deployed.version
         elif request.HasField("workflow"):
-            prepared = await self.prepare(request.workflow, request.params, sample)
+            prepared = await self.prepare(request.workflow, request.params, sample, request.folder)
             run = batch.add(prepared, request.folder, request_id).run
         else:
             raise Refusal(INVALID, "give a workflow, or the name of a deployed one")

@@ -19,6 +19,9 @@ def header_view(state: State, header: pb.Run) -> pb.Run:
         else:
             waiting = (i for i in run.plan.members[run.record.phase] if run.tasks[i].state == WAITING)
             view.reason = next((_task_reason(state, run, index) for index in waiting), "")
+    elif not header.reason and (run := state.runs.get(header.id)) and run.plan.uses_yarn:
+        reasons = (task.reason for task in run.tasks if task.state == RUNNING)
+        view.reason = next((reason for reason in reasons if "Warning:" in reason), "")
     return view
 
 

@@ -24,7 +24,7 @@ def drop(state: State, run: Run, indexes: Iterable[int]) -> list[str]:
         if task.finished:
             undone.append(run.plan.steps[index].name)
         for field in _OUTCOME_FIELDS:
-            task.ClearField(field)  # type: ignore[arg-type]
+            task.ClearField(field)
     finished = sorted((task for task in run.tasks if task.finished), key=lambda task: task.finished)
     run.header.tasks_done = len(finished)
     run.header.ClearField("variables")

@@ -23,12 +23,13 @@ def why_skipped(run: Run, index: int) -> tuple[Skip, str] | None:
             return skip, f"its input {run.plan.steps[source.task].name} {how}"
     if after and not run.in_finally and all(tasks[before].skip == SKIP_WHEN for before in after):
         return SKIP_WHEN, "all the tasks that it comes after were skipped"
-    if planned.spec.when and not evaluate(planned.spec.when, _names(run, index)):
+    if planned.spec.when and not evaluate(planned.spec.when, names_for(run, index)):
         return SKIP_WHEN, f"its condition is false: {planned.spec.when}"
     return None
 
 
-def _names(run: Run, index: int) -> dict[str, Any]:
+def names_for(run: Run, index: int) -> dict[str, Any]:
+    """What a task's `when` and `check` can refer to."""
     values = {**run.header.params, **run.variables_for(index)}
     names: dict[str, Any] = {name: from_value(value) for name, value in values.items()}
     names["tasks"] = _Tasks(run, index)

@@ -223,7 +223,9 @@ def _settle(state: State, run: Run) -> None:
     while not run.running and not run.waiting and run.id in state.runs:
         members = plan.members[record.phase]
         complete = all(run.tasks[index].finished for index in members)
-        if complete and not run.in_finally and plan.checkpoints[record.phase] != CHECKPOINT_NONE:
+        # The end of the last phase is a checkpoint too, so that a failed `finally` task repeats no work.
+        last = record.phase + 1 == plan.finally_phase
+        if complete and not run.in_finally and (last or plan.checkpoints[record.phase] != CHECKPOINT_NONE):
             record.checkpoint = record.finish_count
         failed = [] if complete else [i for i in members if run.tasks[i].state in (FAILED, KILLED)]
         if record.halt == stored.HALT_RECOVER and not failed:

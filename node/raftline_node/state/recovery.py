@@ -128,7 +128,7 @@ def _what(plan: Plan, index: int) -> TaskSpec:
     spec = TaskSpec()
     spec.CopyFrom(plan.tasks[index].spec)
     for field in _HOW_FIELDS:
-        spec.ClearField(field)  # type: ignore[arg-type]
+        spec.ClearField(field)
     return spec
 
 
@@ -142,10 +142,10 @@ def _replan(state: State, run: Run, plan: Plan, body: Recover) -> None:
     del run.tasks[:]
     for index, step in enumerate(plan.steps):
         task = TaskRecord.FromString(old.get(step.name, b""))
-        if task.state == SKIPPED and task.skip != SKIP_WAIVED:
-            if _what(plan, index) != _what(old_plan, old_plan.index[step.name]):
-                # What made it skip may be just what was corrected.
-                task = TaskRecord(attempts=task.attempts, effect=task.effect)
+        skipped = task.state == SKIPPED and task.skip != SKIP_WAIVED
+        if skipped and _what(plan, index) != _what(old_plan, old_plan.index[step.name]):
+            # What made it skip may be just what was corrected.
+            task = TaskRecord(attempts=task.attempts, effect=task.effect)
         run.tasks.append(task)
     state.archive.hold_plan(plan.digest, body.plan, 1)
     state.archive.release_plan(record.plan)

@@ -137,7 +137,7 @@ SPARK_MEMORY = _define("spark.driver_memory", "2g", _jvm_memory,
 YARN_LEASE = _define("yarn.lease", "60s", _lease,
     "How long a driver on YARN runs without reaching its start gate", cluster_only=True)
 YARN_STAGING = _define("yarn.staging", "", _location,
-    "A folder that YARN's nodes see, for start gates and staged files; empty for one in the default file system",
+    "A folder that YARN's nodes see, for gates and staged files; empty for one in the default file system",
     cluster_only=True)
 INGEST_ENABLED = _define("ingest.enabled", "true", _switch,
     "Read databases with Raftline's own readers; if false Spark reads them, and nothing is cached")
