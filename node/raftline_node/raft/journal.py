@@ -98,7 +98,7 @@ class Journal:
                 f"{self._path} is missing. A node that has lost its journal has forgotten its votes, so it "
                 f"can't come back as the same member. {REJOIN}"
             )
-        self._database = sqlite3.connect(self._path, timeout=2)
+        self._database = sqlite3.connect(self._path, timeout=0.5)
         self._mark = os.open(folder / MARK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
         self._sequence = 0
         self._range = (0, 0)

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from raftline_node.raft.calls import Calls
+from raftline_node.raft.core import Core
+from raftline_node.raft.library import Library
+from tests.simulation.sabotage import take_out
+from tests.simulation.seeds import run_seed
+
+SEEDS = {"raft": 300}
+SABOTAGE = {
+    "the sync": ("raft", "durability", Core, "step", "self.log.sync()", "pass"),
+    "the read barrier": ("raft", "stale read", Calls, "_lead", "leadership.request_round()", "0"),
+    "skipping held entries": ("raft", "", Library, "append", "self._count_held(entries)", "0"),
+}
+
+
+@pytest.mark.parametrize("scenario", SEEDS)
+def test_no_seed_breaks_a_promise(scenario):
+    stories = [run_seed(scenario, seed).story for seed in range(SEEDS[scenario])]
+    happenings = [what.split()[0] for story in stories for _, _, what in story]
+    for word in ("fault:", "leads", "gets"):
+        assert happenings.count(word) > len(stories)
+
+
+@pytest.mark.parametrize("scenario", SEEDS)
+def test_a_seed_replays_in_another_process(scenario):
+    lines = []
+    run_seed(scenario, 3, lines.append)
+    command = [sys.executable, "-m", "tests.simulation", scenario, "--seed", "3"]
+    root = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    replay = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
+    assert replay.stdout.splitlines() == lines
+
+
+@pytest.mark.parametrize("safeguard", SABOTAGE)
+def test_some_seed_fails_without(safeguard, monkeypatch):
+    scenario, complaint, *sabotage = SABOTAGE[safeguard]
+    take_out(monkeypatch, *sabotage)
+    with pytest.raises(AssertionError, match=f"(?s){complaint}.*Replay it with"):
+        for seed in range(SEEDS[scenario]):
+            run_seed(scenario, seed)
