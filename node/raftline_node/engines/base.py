@@ -16,6 +16,7 @@ from raftline.v1.common_pb2 import Value
 from raftline.v1.run_pb2 import Attempt, Output, Run
 from raftline.v1.workflow_pb2 import TaskSpec
 from raftline_node.manager.messages import Companion
+from raftline_node.storage import storage_environment
 from raftline_node.tasks.program import Json, TaskFailed
 from raftline_node.v1.plan_pb2 import PlannedTask
 
@@ -85,6 +86,11 @@ class Job:
     def inputs(self) -> dict[str, list[str]]:
         """The URIs of its inputs, less those that have no files."""
         return {name: [o.uri for o in outputs if o.uri] for name, outputs in self.input_outputs.items()}
+
+    @property
+    def variables_file(self) -> str:
+        # `task_user` cannot make files beside its folder. Others are spared the making of one more.
+        return f"{self.scratch()}/vars" if self.user else f"{self.path}.vars"
 
     def scratch(self) -> Path:
         """A private folder beside the working folder, made on first use and removed with it."""
@@ -187,7 +193,7 @@ def launch_program(job: Job, module: str, arguments: Json, *, masks: Iterable[st
         "progress": str(scratch / "progress"),
     }
     # -P: a workflow's own files must not stand in for the program's modules.
-    return Launch([sys.executable, "-P", "-u", "-m", module], stdin=json.dumps(request))
+    return Launch([sys.executable, "-P", "-u", "-m", module], storage_environment(), json.dumps(request))
 
 
 def program_result(job: Job, exit: Exit) -> Json:

@@ -3,7 +3,7 @@
 import sys
 import time
 
-# A lease must lapse while the machine is suspended. Linux's monotonic clock stands still then; macOS's goes on.
+# A lease must lapse while the machine is suspended. Linux's monotonic clock stops then, and macOS's does not.
 if sys.platform == "linux":
     _CLOCK = time.CLOCK_BOOTTIME
 else:

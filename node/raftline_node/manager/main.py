@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from raftline_node.config import ConfigError, NodeConfig
+from raftline_node import logs
+from raftline_node.config import EXIT_FATAL, ConfigError, NodeConfig
 from raftline_node.manager import processes, watchdog
 from raftline_node.manager.supervisor import Supervisor
 from raftline_node.manager.workspace import Workspace
@@ -25,7 +26,15 @@ logger = logging.getLogger(__name__)
 
 def main(folder: Path | str, *, service_module: str = "raftline_node.service") -> int:
     """Runs the node until it is wholly down, and gives the exit code. It forks, so no thread may run."""
-    config = NodeConfig.load(folder)
+    try:
+        return _run(NodeConfig.load(folder), service_module)
+    except ConfigError as error:
+        print(error, file=sys.stderr)
+        return EXIT_FATAL
+
+
+def _run(config: NodeConfig, service_module: str) -> int:
+    logs.configure(config.name)
     _lock(config.folder)
     mark = processes.node_mark(f"{config.member_id} {config.folder.resolve()}")
     processes.adopt_orphans()

@@ -86,6 +86,11 @@ class Grant:
 
 
 @dataclass
+class Holding:
+    """The answer to each Grant: it has replaced the one before."""
+
+
+@dataclass
 class Configure:
     """The restart policy."""
 
@@ -129,7 +134,7 @@ class Stopping:
     """The node is being stopped, and all its tasks are dead."""
 
 
-Message = Start | Warm | Kill | Forget | Grant | Configure | Farewell | Status | Hello | Stopping
+Message = Start | Warm | Kill | Forget | Grant | Holding | Configure | Farewell | Status | Hello | Stopping
 _KINDS = {kind.__name__: kind for kind in Message.__args__}
 _ENCODER = json.JSONEncoder(default=vars, separators=(",", ":"), check_circular=False)
 

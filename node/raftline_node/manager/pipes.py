@@ -42,7 +42,7 @@ class Reader:
         poller.watch(descriptor, selectors.EVENT_READ, self._read)
 
     def drain(self) -> None:
-        """Takes what is waiting. No pipe holds more than this, and a writer that goes on is not waited for."""
+        """Takes what is waiting. No pipe holds more than this, and a busy writer is not waited for."""
         for _ in range(32):
             if not self._read():
                 return

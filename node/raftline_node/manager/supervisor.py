@@ -185,6 +185,7 @@ class Supervisor:
                 case messages.Grant():
                     self._lease.grant(order, now_s())
                     self._heartbeat.beat(now_s(), math.inf if self._lease.frozen else self._lease.expires_s)
+                    self._tell(messages.Holding())
                 case messages.Warm() if not self._lease.frozen and self._exit_code is None:
                     # Whatever is wrong comes up again when an attempt needs it, and is told then.
                     with contextlib.suppress(OSError, ValueError, KeyError):

@@ -1,0 +1,95 @@
+"""Each attempt's own copy of its workflow's folder."""
+
+import asyncio
+import contextlib
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from raftline.workflow.folder import unpack
+from raftline_node.engines.base import Job
+from raftline_node.manager.workspace import remove_tree
+
+# A folder this small is written straight from memory, in less time than a thread takes to wake.
+_SMALL_ENTRIES = 16
+_SMALL_BYTES = 256 * 1024
+_KEPT = 32
+
+
+class _Entry(NamedTuple):
+    name: str
+    mode: int
+    # None for a folder.
+    content: bytes | None
+
+
+class Folders:
+    def __init__(self) -> None:
+        self._small: dict[str, list[_Entry]] = {}
+
+    async def make(self, job: Job, digest: str) -> None:
+        try:
+            os.mkdir(job.path, 0o700)
+        except FileExistsError:  # An earlier service process got this far.
+            await asyncio.to_thread(remove_files, job.path)
+            os.mkdir(job.path, 0o700)
+        if digest in self._small:
+            for entry in self._small[digest]:
+                _write(job.path, entry)
+        elif digest and (entries := await asyncio.to_thread(_unpack, job.node.folder(digest), job.folder)):
+            self._small[digest] = entries
+            if len(self._small) > _KEPT:
+                del self._small[next(iter(self._small))]
+
+    async def remove(self, job: Job, digest: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(f"{job.path}.vars")
+        if not job.has_scratch:
+            with contextlib.suppress(OSError):
+                for entry in self._small.get(digest, ()):
+                    # Never through a folder, which the task may have swapped for a link.
+                    if "/" in entry.name:
+                        break
+                    os.unlink(f"{job.path}/{entry.name}")
+                os.rmdir(job.path)
+                return
+        await asyncio.to_thread(remove_files, job.path)
+
+
+def remove_files(path: str) -> None:
+    """Removes all that belongs to the attempt with this working folder."""
+    remove_tree(path)
+    remove_tree(f"{path}.scratch")
+    remove_tree(f"{path}.vars")
+    with contextlib.suppress(OSError):
+        os.unlink(f"{path}.vars")
+
+
+def _unpack(archive: bytes, folder: Path) -> list[_Entry]:
+    """Gives what it wrote, if that is small."""
+    unpack(archive, folder)
+    entries: list[_Entry] = []
+    size_bytes = 0
+    for path in folder.rglob("*"):
+        info = path.lstat()
+        size_bytes += info.st_size
+        if len(entries) == _SMALL_ENTRIES or size_bytes > _SMALL_BYTES or path.is_symlink():
+            return []
+        content = None if path.is_dir() else path.read_bytes()
+        entries.append(_Entry(str(path.relative_to(folder)), stat.S_IMODE(info.st_mode), content))
+    return sorted(entries)
+
+
+def _write(folder: str, entry: _Entry) -> None:
+    path = f"{folder}/{entry.name}"
+    if entry.content is None:
+        os.mkdir(path, entry.mode)
+        return
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.mode)
+    try:
+        unwritten = entry.content
+        while unwritten:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,124 @@
+"""Builds an attempt's job, and its environment, from the replicated state."""
+
+import re
+
+from raftline.v1.common_pb2 import Value
+from raftline.v1.run_pb2 import Attempt, Output
+from raftline.values import as_text, from_value
+from raftline.workflow import templates
+from raftline.workflow.errors import WorkflowError
+from raftline_node import storage
+from raftline_node.agent.environment import inherited, is_protected
+from raftline_node.context import Node
+from raftline_node.engines.base import Job, TaskFailed
+from raftline_node.manager.workspace import Workspace
+from raftline_node.security import unseal
+from raftline_node.state import settings
+from raftline_node.state.errors import Refusal
+from raftline_node.state.run import Run
+
+# Linux starts no program with a longer variable.
+_MAX_ENTRY_BYTES = 128 * 1024 - 1
+
+
+def attempt_id(run: Run, index: int) -> str:
+    """Names one placement of one attempt, also after a recovery has renumbered the run's tasks."""
+    task = run.tasks[index]
+    attempt = task.attempts[-1]
+    return f"{run.id}-{index}-{attempt.number}-{task.placement.serial}-{attempt.assigned_ms}"
+
+
+def make_job(node: Node, run: Run, index: int) -> Job:
+    """For the task's latest attempt."""
+    planned = run.plan.tasks[index]
+    attempt = Attempt()
+    attempt.CopyFrom(run.tasks[index].attempts[-1])
+    values = {**run.header.params, **run.variables_for(index)}
+    if planned.HasField("item"):
+        values["item"] = Value(text=planned.item)
+    inputs: dict[str, list[Output]] = {}
+    for source in planned.inputs:
+        inputs.setdefault(source.name, []).append(run.tasks[source.task].output)
+    return Job(
+        node=node,
+        run=run.header,
+        index=index,
+        task=planned,
+        attempt=attempt,
+        values=values,
+        input_outputs=inputs,
+        output_uri=storage.output_uri(storage.storage_root(node), run.id, planned.spec.name, attempt.number),
+        key=f"{run.id}:{planned.spec.name}",
+        connections=run.connections(index),
+        path=f"{Workspace.of(node.config.work_dir).attempts}/{attempt_id(run, index)}",
+        user=node.setting(settings.TASK_USER),
+    )
+
+
+def node_environment(node: Node) -> dict[str, str]:
+    """What every task of this node gets."""
+    user = node.setting(settings.TASK_USER)
+    try:
+        return dict(inherited(user, tuple(node.setting(settings.TASK_ENV))))
+    except KeyError:
+        raise TaskFailed(f"task_user is {user!r}, and node {node.name} has no such account") from None
+
+
+def fill_environment(job: Job) -> None:
+    env = {name: as_text(from_value(value)) for name, value in job.values.items() if not is_protected(name)}
+    if len(env) < len(job.values) and job.spec.HasField("command"):
+        name = min(job.values.keys() - env.keys())
+        raise TaskFailed(
+            f"the parameter {name} would replace an environment variable that is reserved; rename it"
+        )
+    for name, text in job.spec.env.items():
+        env[name] = render(job, text)
+    for name, secret in job.spec.secrets.items():
+        env[name] = _secret(job, secret)
+        job.masks.append(env[name])
+    for name, text in env.items():
+        if name.startswith("RAFTLINE_"):
+            raise TaskFailed(f"{name} cannot be set: names that begin with RAFTLINE_ are reserved")
+        if "\0" in text or len(name) + 1 + len(text.encode()) > _MAX_ENTRY_BYTES:
+            raise TaskFailed(f"{name} cannot be an environment variable: it holds a NUL, or is over 128 KiB")
+    for name, uris in job.inputs.items():
+        env[input_variable(name)] = ",".join(uris)
+    env["RAFTLINE_OUTPUT"] = job.output_uri
+    env["RAFTLINE_VARS"] = job.variables_file
+    env["RAFTLINE_TASK_KEY"] = job.key
+    env["RAFTLINE_RUN_ID"] = job.run.id
+    env["RAFTLINE_WORKFLOW"] = job.run.workflow
+    env["RAFTLINE_TASK"] = job.spec.name
+    env["RAFTLINE_ATTEMPT"] = str(job.attempt.number)
+    env["RAFTLINE_NODE"] = job.node.name
+    job.task_env = env
+    job.env = node_environment(job.node) | env
+
+
+def input_variable(name: str) -> str:
+    return "RAFTLINE_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
+
+
+def template_values(job: Job) -> dict[str, object]:
+    """All that ${...} may name."""
+    values: dict[str, object] = {name: from_value(value) for name, value in job.values.items()}
+    values |= {f"inputs.{name}": ",".join(uris) for name, uris in job.inputs.items()}
+    return values | {"output": job.output_uri, "run.id": job.run.id}
+
+
+def render(job: Job, text: str) -> str:
+    if "$" not in text:
+        return text
+    try:
+        return templates.render(text, template_values(job))
+    except WorkflowError as error:
+        raise TaskFailed(str(error)) from None
+
+
+def _secret(job: Job, name: str) -> str:
+    from raftline_node.state.connections import find_secret
+
+    try:
+        return unseal(job.node.config, find_secret(job.node.state, job.run.user, name).sealed)
+    except Refusal as refusal:
+        raise TaskFailed(refusal.message) from None

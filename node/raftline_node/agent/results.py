@@ -1,0 +1,81 @@
+"""What becomes of an engine's output before it is reported: variables are added, and it is checked."""
+
+from raftline.v1.common_pb2 import Value
+from raftline.v1.run_pb2 import Output
+from raftline.values import as_text, from_value
+from raftline.workflow.errors import WorkflowError
+from raftline.workflow.expressions import ExpressionError, evaluate
+from raftline.workflow.params import ENV_NAME, check_name
+from raftline_node.agent.environment import is_protected
+from raftline_node.engines.base import Job, TaskFailed
+from raftline_node.state.conditions import names_for
+
+MAX_VARIABLES = 1_000
+MAX_VARIABLES_BYTES = 64 * 1024
+
+
+def parse_variables(data: bytes) -> dict[str, Value]:
+    """Reads the lines of $RAFTLINE_VARS. The last line for a name counts. Errors quote no value."""
+    if len(data) > MAX_VARIABLES_BYTES:
+        raise TaskFailed(f"$RAFTLINE_VARS is over the limit of {MAX_VARIABLES_BYTES // 1024} KiB")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise TaskFailed("$RAFTLINE_VARS is not UTF-8 text") from None
+    variables = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        name, equals, value = line.removesuffix("\r").partition("=")
+        if not equals:
+            raise TaskFailed(f"line {number} of $RAFTLINE_VARS has no '='; write name=value, one to a line")
+        if not ENV_NAME.fullmatch(name.strip()):
+            rule = "a name has letters, digits and _, and no digit first"
+            raise TaskFailed(f"line {number} of $RAFTLINE_VARS does not begin with a name; {rule}")
+        if "\0" in value:
+            raise TaskFailed(f"line {number} of $RAFTLINE_VARS holds a NUL")
+        variables[name.strip()] = Value(text=value)
+    if len(variables) > MAX_VARIABLES:
+        raise TaskFailed(f"$RAFTLINE_VARS sets {len(variables):,} variables; the limit is {MAX_VARIABLES:,}")
+    return variables
+
+
+def add_variables(job: Job, output: Output) -> None:
+    if data := job.read_file(job.variables_file, MAX_VARIABLES_BYTES, "$RAFTLINE_VARS"):
+        for name, value in parse_variables(data).items():
+            output.variables[name].CopyFrom(value)
+
+
+def apply_check(job: Job, output: Output) -> None:
+    """Raises TaskFailed unless the output's variables may be set and it passes the task's `check`."""
+    for name, value in output.variables.items():
+        try:
+            check_name(name)
+        except WorkflowError as error:
+            raise TaskFailed(f"a variable cannot be set: {error}") from None
+        if is_protected(name):
+            raise TaskFailed(f"the variable {name} cannot be set: that name is reserved")
+        if name in job.run.params:
+            raise TaskFailed(f"the variable {name} cannot be set: it is a parameter, and fixed for the run")
+        if any(secret.strip() == as_text(from_value(value)).strip() != "" for secret in job.masks):
+            raise TaskFailed(
+                f"the variable {name} cannot be set to a secret: anyone who sees the run sees it"
+            )
+    if not job.spec.check:
+        return
+    run = job.node.state.get_run(job.run.id)
+    names = names_for(run, job.index) if run else {}
+    names |= {name: from_value(value) for name, value in output.variables.items()}
+    names["bytes"] = output.bytes
+    # Files that are no dataset have no count, and to call it 0 would be false.
+    counted = output.HasField("rows") or not output.uri
+    if counted:
+        names["rows"] = output.rows
+    try:
+        passed = evaluate(job.spec.check, names)
+    except ExpressionError as error:
+        hint = "" if counted or "rows" in names else " (only a folder of Parquet files has rows)"
+        raise TaskFailed(f"its check cannot be evaluated: {error}{hint}") from None
+    if not passed:
+        facts = f"rows = {output.rows}, bytes = {output.bytes}" if counted else f"bytes = {output.bytes}"
+        raise TaskFailed(f"its check failed: {job.spec.check} ({facts})")
