@@ -29,7 +29,7 @@ class SecureYarn:
         }
         self.env = self.java_env | {
             "HADOOP_CONF_DIR": str(self.first.conf),
-            "RAFTLINE_HADOOP_CA": f"{folder}/server.pem",
+            "SSL_CERT_FILE": f"{folder}/server.pem",
             "KRB5PRINCIPAL": f"etl@{REALM}",
             "KRB5KEYTAB": f"{folder}/etl.keytab",
             "SPARK_LOCAL_IP": "127.0.0.1",

@@ -80,6 +80,9 @@ class Gate:
     def read_log(self, offset: int, limit_bytes: int) -> bytes:
         return self._read("log", offset, limit_bytes)
 
+    def log_tail(self, limit_bytes: int) -> bytes:
+        return self._read("log", -limit_bytes, limit_bytes)
+
     def remove(self) -> None:
         storage.remove(self.uri)
 
@@ -91,8 +94,9 @@ class Gate:
         try:
             with open_for_reading(self._file(name)) as file:
                 size = file.seek(0, os.SEEK_END)
-                file.seek(min(offset, size))
-                return file.read(min(limit_bytes, max(size - offset, 0)))
+                start = min(offset, size) if offset >= 0 else max(size + offset, 0)
+                file.seek(start)
+                return file.read(min(limit_bytes, size - start))
         except FileNotFoundError:
             return b""
 

@@ -38,6 +38,6 @@ def negotiate(host: str) -> str:
             server = gssapi.Name(f"HTTP@{host}", gssapi.NameType.hostbased_service)
             spnego = gssapi.OID.from_int_seq("1.3.6.1.5.5.2")
             token = gssapi.SecurityContext(name=server, creds=credentials, mech=spnego).step()
-    except gssapi.exceptions.GSSError as error:
+    except gssapi.raw.GSSError as error:
         raise PermissionError(f"Kerberos gave no ticket for HTTP/{host}: {error}") from error
     return "Negotiate " + base64.b64encode(token or b"").decode()

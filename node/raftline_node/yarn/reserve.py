@@ -30,7 +30,9 @@ def _reserve_over_rpc(count: int) -> list[str]:
     command = [str(spark_home.spark_home() / "bin" / "spark-class"), "raftline.yarn.Reserve", str(count)]
     environment = os.environ | spark_home.spark_environment()
     try:
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=_RPC_TIMEOUT_S)
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=_RPC_TIMEOUT_S
+        )
     except subprocess.TimeoutExpired:
         raise Silence(f"it gave no application id within {_RPC_TIMEOUT_S} s") from None
     ids = [line for line in done.stdout.splitlines() if line.startswith("application_")]

@@ -1,7 +1,6 @@
 """The Spark that submits to YARN: SPARK_HOME's, or else the one inside pyspark."""
 
 import hashlib
-import importlib.util
 import os
 import re
 import tempfile
@@ -12,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from raftline_node import storage
+from raftline_node.spark import installation
 from raftline_node.yarn.site import SiteError
 
 JAR = Path(__file__).with_name("raftline-yarn.jar")
@@ -25,14 +25,11 @@ def spark_home() -> Path:
         if not Path(home, "bin", "spark-submit").exists():
             raise SiteError(f"SPARK_HOME is {home}, which has no bin/spark-submit")
         return Path(home).absolute()
-    pyspark = importlib.util.find_spec("pyspark")
-    if not pyspark or not pyspark.origin:
-        raise SiteError("This node has neither SPARK_HOME nor pyspark")
-    return Path(pyspark.origin).parent
+    return installation.spark_home()
 
 
 def spark_environment() -> dict[str, str]:
-    """What spark-submit takes from the node. Nothing comes from the task, whose variables are the driver's."""
+    """What spark-submit takes from the node. The task's own variables go to the driver alone."""
     prefixes = ("HADOOP_", "YARN_", "SPARK_", "PYSPARK_", "JAVA_", "KRB5", "AWS_")
     environment = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     class_path = filter(None, [os.environ.get("SPARK_DIST_CLASSPATH"), str(JAR)])

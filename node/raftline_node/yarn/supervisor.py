@@ -137,7 +137,9 @@ class Supervisor:
         if tasks:
             await self._term.propose(report)
 
-    async def _follow(self, run: Run, index: int, application_id: str, listing: Listing) -> Observation | None:
+    async def _follow(
+        self, run: Run, index: int, application_id: str, listing: Listing
+    ) -> Observation | None:
         record = self._term.state.table(APPLICATIONS).get(application_id)
         if not record or not running_run(self._term.state, run.id, index, record.attempt):
             return None

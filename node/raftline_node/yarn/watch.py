@@ -75,7 +75,9 @@ class Watch:
         facts = Facts(permit, listed, submitting=wanted.submitting)
         return reconcile(facts), facts
 
-    def examine(self, yarn: Yarn, wanted: Wanted, listed: Application | NoAnswer | None) -> tuple[Action, Facts]:
+    def examine(
+        self, yarn: Yarn, wanted: Wanted, listed: Application | NoAnswer | None
+    ) -> tuple[Action, Facts]:
         """Blocks. Leaves WAIT, SUBMIT and END to the caller. Raises OSError if the gate is out of reach."""
         try:
             for _ in range(_MAX_READINGS):

@@ -1,7 +1,6 @@
 """Calls to a Hadoop web service that may have several addresses, of which one is active."""
 
 import json
-import os
 import ssl
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
@@ -41,7 +40,7 @@ class WebService:
         self._cookies: dict[str, str] = {}
         trust = None
         if any(url.startswith("https:") for url in urls):
-            trust = ssl.create_default_context(cafile=os.environ.get("RAFTLINE_HADOOP_CA"))
+            trust = ssl.create_default_context()
         self._pool = urllib3.PoolManager(maxsize=8, retries=False, ssl_context=trust, blocksize=1 << 20)
 
     def call(self, method: str, path: str, query: Mapping[str, object] = {}, body: object = None) -> Any:

@@ -10,7 +10,10 @@ from raftline_node.yarn.resource_manager import ResourceManager
 from raftline_node.yarn.site import Site
 
 ID = "application_1_0001"
-NOT_FOUND = 404, {"RemoteException": {"exception": "NotFoundException", "message": f"app with id: {ID} not found"}}
+NOT_FOUND = (
+    404,
+    {"RemoteException": {"exception": "NotFoundException", "message": f"app with id: {ID} not found"}},
+)
 ACTIVE = 200, {"clusterInfo": {"haState": "ACTIVE", "resourceManagerVersion": "3"}}
 
 
@@ -28,7 +31,9 @@ def answering():
 
     def client(*given):
         answers.extend(given)
-        return ResourceManager(Site({"yarn.resourcemanager.webapp.address": f"127.0.0.1:{server.server_port}"}))
+        return ResourceManager(
+            Site({"yarn.resourcemanager.webapp.address": f"127.0.0.1:{server.server_port}"})
+        )
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

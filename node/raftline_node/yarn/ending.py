@@ -1,0 +1,71 @@
+"""What is committed of an attempt on YARN: how its application is shown, and how it ended."""
+
+import asyncio
+import contextlib
+
+from raftline.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_SUCCEEDED, Attempt, Output, YarnApplication
+from raftline_node.agent.jobs import fill_environment, make_job
+from raftline_node.agent.results import MAX_VARIABLES_BYTES, apply_check, parse_variables
+from raftline_node.context import Node
+from raftline_node.engines.base import Exit, TaskFailed
+from raftline_node.spark.application import finish, require_success
+from raftline_node.state.run import Run
+from raftline_node.v1.commands_pb2 import AttemptReport
+from raftline_node.v1.yarn_pb2 import YarnRecord
+from raftline_node.yarn.gate import Gate
+from raftline_node.yarn.reconcile import Action, Application, Facts, NoAnswer
+
+_TAIL_BYTES = 32 * 1024
+_MISREAD = "The job succeeded. YARN says otherwise of one that calls System.exit or makes no SparkContext."
+
+
+def shown(before: YarnApplication, facts: Facts) -> YarnApplication:
+    answer = facts.answer
+    if isinstance(answer, NoAnswer):
+        return before
+    if answer is None:
+        return YarnApplication(id=before.id, state="UNKNOWN" if before.state else "")
+    return YarnApplication(
+        id=before.id,
+        state=answer.state,
+        tracking_url=answer.tracking_url,
+        diagnostics=_MISREAD if _misread(answer, facts) else answer.diagnostics,
+    )
+
+
+def _misread(answer: Application, facts: Facts) -> bool:
+    return answer.state == "FAILED" and facts.outcome is not None and facts.outcome.exit_code == 0
+
+
+async def final_report(
+    node: Node, run: Run, record: YarnRecord, action: Action, facts: Facts
+) -> AttemptReport:
+    """Raises OSError while the gate or storage is out of reach."""
+    attempt = Attempt(number=record.attempt, outcome=action.outcome, reason=action.reason)
+    attempt.yarn.CopyFrom(shown(run.tasks[record.task].attempts[-1].yarn, facts))
+    gate, output = Gate(record.gate), None
+    if outcome := facts.outcome:
+        attempt.started_ms, attempt.ended_ms = outcome.started_ms, outcome.ended_ms
+        attempt.exit_code = outcome.exit_code
+        try:
+            if action.outcome == OUTCOME_SUCCEEDED:
+                output = await _collect(node, run, record.task, gate)
+            elif not outcome.error:
+                tail = await asyncio.to_thread(gate.log_tail, _TAIL_BYTES)
+                require_success(Exit(outcome.exit_code, tail.decode(errors="replace")))
+        except TaskFailed as failure:
+            attempt.outcome, attempt.reason = OUTCOME_FAILED, str(failure)
+    return AttemptReport(run_id=run.id, task=record.task, attempt=attempt, output=output)
+
+
+async def _collect(node: Node, run: Run, index: int, gate: Gate) -> Output:
+    job = make_job(node, run, index)
+    # Only for its masks. A secret that has been removed since must not fail finished work.
+    with contextlib.suppress(TaskFailed):
+        fill_environment(job)
+    output = await finish(job)
+    written = await asyncio.to_thread(gate.variables, MAX_VARIABLES_BYTES + 1)
+    for name, value in parse_variables(written).items():
+        output.variables[name].CopyFrom(value)
+    apply_check(job, output)
+    return output
