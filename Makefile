@@ -34,7 +34,7 @@ chaos:
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench:
-	@scripts/setup bench
+	@scripts/setup test
 	$(BIN)/python -m tests.bench $(ARGS)
 
 dev:

@@ -15,11 +15,11 @@ from raftline_node.config import EXIT_FATAL, ConfigError, NodeConfig
 from raftline_node.context import Node
 from raftline_node.discovery import modules_of
 from raftline_node.hosting import upkeep
+from raftline_node.hosting.folders import check_own_settings
 from raftline_node.leader import duties
 from raftline_node.network import Network
 from raftline_node.raft import JournalError, Replica
-from raftline_node.state import settings
-from raftline_node.state.errors import DiskFailure, Refusal
+from raftline_node.state.errors import DiskFailure
 from raftline_node.store import Store
 
 log = logging.getLogger("raftline_node.service")
@@ -58,21 +58,11 @@ def _stop(error: BaseException) -> None:
     os._exit(EXIT_FATAL if fatal else 1)
 
 
-def _check_settings(config: NodeConfig) -> None:
-    for key, value in config.settings.items():
-        try:
-            settings.check(key, value)
-        except Refusal as refusal:
-            raise ConfigError(f"in this node's settings: {refusal}") from None
-        if settings.find(key).cluster_only:
-            raise ConfigError(f"{key} cannot differ between nodes; set it with `raftline cluster config`")
-
-
 def main(folder: Path) -> None:
     try:
         config = NodeConfig.load(folder)
         logs.configure(config.name)
-        _check_settings(config)
+        check_own_settings(config)
         uvloop.run(serve(config))
     except Exception as error:
         _stop(error)

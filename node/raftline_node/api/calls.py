@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import aclosing
+from contextvars import ContextVar
 from typing import Any, NoReturn, Protocol, TypeAlias, TypeVar
 
 import grpc
@@ -31,6 +32,9 @@ Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 # Short, so that a client soon hears why it must wait, and tries another node.
 LEADER_WAIT_S = 1.0
 HEARTBEAT_S = 5.0
+
+# The token of the call that is being served.
+bearer: ContextVar[str] = ContextVar("bearer")
 
 _CODES = {
     errors.INVALID: grpc.StatusCode.INVALID_ARGUMENT,
@@ -73,7 +77,7 @@ def rpc(
                     checked_id(request_id)
                 return await method(self, request, caller)
             except Exception as error:
-                await _fail(self.node, context, error)
+                await fail(self.node, context, error)
 
         return call
 
@@ -101,7 +105,7 @@ def streaming_rpc(
                         _check_token(node, caller.token_id)
                         yield response
             except Exception as error:
-                await _fail(node, context, error)
+                await fail(node, context, error)
             finally:
                 node.open_streams -= 1
 
@@ -159,6 +163,7 @@ async def _admit(node: Node, context: Context, role: Role) -> Caller:
     if record.token.role < role:
         needed, held = (Role.Name(r).removeprefix("ROLE_").lower() for r in (role, record.token.role))
         raise Refusal(errors.DENIED, f"this needs the {needed} role, and {record.token.user} has {held}")
+    bearer.set(text.strip())
     return Caller(record.token.user, record.token.role, token_id)
 
 
@@ -175,7 +180,7 @@ def _check_token(node: Node, token_id: str) -> None:
         raise Refusal(errors.UNAUTHENTICATED, "the token has expired")
 
 
-async def _fail(node: Node, context: Context, error: Exception) -> NoReturn:
+async def fail(node: Node, context: Context, error: Exception) -> NoReturn:
     refusal = as_refusal(error)
     code = _CODES[refusal.reason]
     reason = ErrorReason.Name(refusal.reason).removeprefix("ERROR_REASON_")

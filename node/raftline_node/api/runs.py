@@ -105,7 +105,7 @@ class RunService:
                     sent_version = view.version
                     yield api.WatchRunResponse(run=view, partial=partial)
                     await asyncio.sleep(MIN_UPDATE_GAP_S + UPDATE_GAP_PER_TASK_S * len(run.tasks))
-                await changed.wait(PROGRESS_EVERY_S if run.plan.has_ingest else HEARTBEAT_S)
+                await changed.wait(PROGRESS_EVERY_S if run.plan.reports_progress else HEARTBEAT_S)
                 if time.monotonic() - confirmed_s >= HEARTBEAT_S - 0.1:
                     # A node that is cut off would otherwise go on saying that nothing has changed.
                     await fresh(node, caller)
@@ -178,7 +178,7 @@ class RunService:
             )
 
     async def _progress(self, run: Run) -> dict[int, Progress]:
-        return await agent.progress(self.node, run) if run.running and run.plan.has_ingest else {}
+        return await agent.progress(self.node, run) if run.running and run.plan.reports_progress else {}
 
 
 def _position(page_token: str) -> int:

@@ -140,7 +140,7 @@ class NodeRecord(_message.Message):
     def __init__(self, node: _Optional[_Union[_cluster_service_pb2.Node, _Mapping]] = ..., member_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., epoch: _Optional[int] = ..., lease_ms: _Optional[int] = ..., storage_id: _Optional[str] = ..., yarn: bool = ..., silent: bool = ...) -> None: ...
 
 class ClusterRecord(_message.Message):
-    __slots__ = ("id", "settings", "disabled", "run_count", "epoch_count", "request_horizon_ms", "serial", "leader")
+    __slots__ = ("id", "settings", "disabled", "run_count", "epoch_count", "request_horizon_ms", "serial", "leader", "ended_runs")
     class SettingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -148,6 +148,13 @@ class ClusterRecord(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class EndedRunsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: int
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     DISABLED_FIELD_NUMBER: _ClassVar[int]
@@ -156,6 +163,7 @@ class ClusterRecord(_message.Message):
     REQUEST_HORIZON_MS_FIELD_NUMBER: _ClassVar[int]
     SERIAL_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
+    ENDED_RUNS_FIELD_NUMBER: _ClassVar[int]
     id: str
     settings: _containers.ScalarMap[str, str]
     disabled: bool
@@ -164,7 +172,8 @@ class ClusterRecord(_message.Message):
     request_horizon_ms: int
     serial: int
     leader: str
-    def __init__(self, id: _Optional[str] = ..., settings: _Optional[_Mapping[str, str]] = ..., disabled: bool = ..., run_count: _Optional[int] = ..., epoch_count: _Optional[int] = ..., request_horizon_ms: _Optional[int] = ..., serial: _Optional[int] = ..., leader: _Optional[str] = ...) -> None: ...
+    ended_runs: _containers.ScalarMap[int, int]
+    def __init__(self, id: _Optional[str] = ..., settings: _Optional[_Mapping[str, str]] = ..., disabled: bool = ..., run_count: _Optional[int] = ..., epoch_count: _Optional[int] = ..., request_horizon_ms: _Optional[int] = ..., serial: _Optional[int] = ..., leader: _Optional[str] = ..., ended_runs: _Optional[_Mapping[int, int]] = ...) -> None: ...
 
 class TokenRecord(_message.Message):
     __slots__ = ("token", "secret_sha256")
