@@ -201,8 +201,10 @@ class RemoveNodeRequest(_message.Message):
     def __init__(self, request_id: _Optional[str] = ..., node: _Optional[str] = ...) -> None: ...
 
 class RemoveNodeResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("pending",)
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    pending: bool
+    def __init__(self, pending: bool = ...) -> None: ...
 
 class RestartNodeRequest(_message.Message):
     __slots__ = ("request_id", "node")

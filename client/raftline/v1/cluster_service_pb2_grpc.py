@@ -143,7 +143,7 @@ class ClusterServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def RemoveNode(self, request, context):
-        """Takes a node out for good. Its certificate stops working.
+        """Takes a node out for good, once its tasks have ended. Its certificate stops working.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -7,6 +7,7 @@ gRPC servers. It decides no access: each server does its own handshake. It also 
 
 import asyncio
 import contextlib
+import socket
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import cast
@@ -66,6 +67,15 @@ class _End(asyncio.Protocol):
             self.other.abort() if self.other.get_write_buffer_size() else self.other.close()
 
 
+async def _dial(path: str, visitor: asyncio.Transport) -> asyncio.Transport:
+    # uvloop cannot dial an abstract name. A unix socket connects at once or not at all.
+    with socket.socket(socket.AF_UNIX) as plug:
+        plug.setblocking(False)
+        plug.connect(path)
+        loop = asyncio.get_running_loop()
+        return (await loop.create_unix_connection(lambda: _End(visitor), sock=plug.dup()))[0]
+
+
 class _Visitor(_End):
     def __init__(self, door: Door) -> None:
         super().__init__()
@@ -112,10 +122,8 @@ class _Visitor(_End):
         is_peer = door.peer_mark in self._first
         inner = None
         if is_peer or len(door.clients) < _MAX_CLIENTS:
-            path = door.peer_socket if is_peer else door.public_socket
             with contextlib.suppress(OSError):
-                loop = asyncio.get_running_loop()
-                inner, _ = await loop.create_unix_connection(lambda: _End(self.transport), path)
+                inner = await _dial(door.peer_socket if is_peer else door.public_socket, self.transport)
         if inner is None or inner.is_closing() or self.transport.is_closing():
             self.transport.abort()
             if inner:

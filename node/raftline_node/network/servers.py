@@ -6,35 +6,33 @@ import sys
 import tempfile
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import grpc
 
+from raftline_node import raft
 from raftline_node.config import ConfigError, NodeConfig, split_address
 from raftline_node.network.channels import COMMON_OPTIONS, peer_channel
 from raftline_node.network.door import Door
 from raftline_node.security import certificates
 from raftline_node.security.keys import cluster_key
+from raftline_node.state.membership import REMOVED
 
 if TYPE_CHECKING:
     from raftline_node.context import Node
+
+Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+
+REMOVED_DETAILS = "this node was removed from the cluster"
 
 _SERVER_OPTIONS: list[tuple[str, int | str]] = [
     *COMMON_OPTIONS,
     ("grpc.http2.min_ping_interval_without_data_ms", 1000),
     ("grpc.http2.max_ping_strikes", 0),
-    # Frees the streams of clients that vanished.
+    # Frees the streams of callers that vanished.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.server_handshake_timeout_ms", 20_000),
 ]
-
-
-class Peer(Protocol):
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def address(self) -> str: ...
 
 
 class Network:
@@ -44,7 +42,7 @@ class Network:
     def __init__(self, config: NodeConfig) -> None:
         self._config = config
         self._ca = cluster_key(config).ca_certificate.encode()
-        self._channels: dict[tuple[str, str], grpc.aio.Channel] = {}
+        self._channels: dict[str, grpc.aio.Channel] = {}
         self._listener: asyncio.Server | None = None
         self.credentials = certificates.node_credentials(config)
         self.site_credentials = certificates.site_credentials(config)
@@ -80,35 +78,45 @@ class Network:
             self._listener.close()
         await asyncio.gather(self.public.stop(grace_s), self.peers.stop(grace_s))
 
-    def connect(self, member: Peer) -> grpc.aio.Channel:
+    def connect(self, member: raft.Member) -> grpc.aio.Channel:
         """A new channel, which the caller closes."""
         return peer_channel(member.address, member.id, self._ca, self.credentials)
 
     def channel(self, node_name: str) -> grpc.aio.Channel:
         """The shared channel to a node. Raises KeyError if the cluster has no such node."""
         record = self._node.state.nodes[node_name]
-        key = (record.node.address, record.member_id)
-        if key not in self._channels:
-            self._channels[key] = peer_channel(*key, self._ca, self.credentials)
-        return self._channels[key]
+        if record.member_id not in self._channels:
+            member = raft.Member(record.member_id, record.node.address, voter=False)
+            self._channels[member.id] = self.connect(member)
+        return self._channels[record.member_id]
 
-    def identify(self, context: grpc.aio.ServicerContext[Any, Any]) -> str | None:
-        """The member id that the caller's certificate proves, whether or not it is a member now."""
-        presented = list(context.auth_context().get("x509_pem_cert", ()))
-        return certificates.member_id_of_certificate(presented[0]) if presented else None
+    async def close_unused(self) -> None:
+        """A channel to a node that has gone would try to connect for as long as it is open."""
+        removed = self._node.state.table(REMOVED)
+        for member_id in [member_id for member_id in self._channels if member_id in removed]:
+            await self._channels.pop(member_id).close()
 
-    async def require_member(self, context: grpc.aio.ServicerContext[Any, Any]) -> str:
-        """The calling node's name. Ends the call unless its certificate is a member's."""
-        member_id = self.identify(context)
-        for name, record in self._node.state.nodes.items():
-            if record.member_id == member_id:
-                return str(name)
-        await context.abort(grpc.StatusCode.PERMISSION_DENIED, "This certificate is not a member's.")
+    def identify(self, context: Context) -> str | None:
+        """The id that the caller's certificate proves, unless it was removed. Raft checks the rest."""
+        member_id = _presented_id(context)
+        return None if member_id in self._node.state.table(REMOVED) else member_id
+
+    async def require_member(self, context: Context) -> None:
+        member_id = _presented_id(context)
+        if member_id in self._node.state.table(REMOVED):
+            await context.abort(grpc.StatusCode.PERMISSION_DENIED, REMOVED_DETAILS)
+        if not any(member.id == member_id for member in self._node.replica.members):
+            await context.abort(grpc.StatusCode.PERMISSION_DENIED, "this call takes a member's certificate")
 
     def _page(self, path: str, caller: str) -> tuple[HTTPStatus, bytes]:
         if page := self.pages.get(path):
             return page(caller)
         return HTTPStatus.NOT_FOUND, f"This is a Raftline node. Pages: {' '.join(self.pages)}\n".encode()
+
+
+def _presented_id(context: Context) -> str | None:
+    presented = list(context.auth_context().get("x509_pem_cert", ()))
+    return certificates.member_id_of_certificate(presented[0]) if presented else None
 
 
 def _bind(server: grpc.aio.Server, credentials: grpc.ServerCredentials) -> str:

@@ -28,3 +28,13 @@ def mint(cluster: ClusterKey, kind: str, *request: str) -> MintedToken:
 
 def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()
+
+
+def id_of(token: str) -> str:
+    """Empty if the text is no token."""
+    parts = token.split("_")
+    return parts[1] if len(parts) == 4 else ""
+
+
+def pin_of(token: str) -> str:
+    return token.rpartition("_")[2]

@@ -1,0 +1,1 @@
+"""Setting nodes up, starting them and keeping them fit."""

@@ -1,0 +1,85 @@
+"""Making the first nodes of a cluster, new or restored."""
+
+import secrets
+import shutil
+import sys
+import time
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from raftline.profile import Profile
+from raftline.v1.cluster_service_pb2 import NODE_ROLE_GATEWAY, ROLE_ADMIN, Token
+from raftline_node import raft
+from raftline_node.config import NodeConfig
+from raftline_node.hosting.folders import NewNode, write_cluster_key, write_node, write_secret
+from raftline_node.security import tokens
+from raftline_node.security.certificates import new_cluster_key
+from raftline_node.security.keys import ClusterKey
+from raftline_node.v1.commands_pb2 import Found
+from raftline_node.v1.hosting_pb2 import AddJoinToken, Founding, JoinTokenRecord
+from raftline_node.v1.state_pb2 import TokenRecord
+
+FOUNDING_FILE = "founding.pb"
+ADMIN_TOKEN_FILE = "admin.token"
+_EXPECTED_TTL_MS = 24 * 3_600_000
+
+
+@dataclass
+class Origin:
+    """What a cluster starts from."""
+
+    settings: dict[str, str]
+    key: ClusterKey = field(default_factory=new_cluster_key)
+    # Addresses from which a node that holds the key may join, once each.
+    expected: list[str] = field(default_factory=list)
+    # A backup's files for the state folder, and the log index that they are at.
+    state_dir: Path | None = None
+    applied_index: int = 0
+
+
+def found(members: dict[Path, NewNode], origin: Origin) -> None:
+    cluster_id = str(uuid.uuid4())
+    admin = tokens.mint(origin.key, tokens.BEARER, secrets.token_hex())
+    token = Token(id=admin.id, user="admin", role=ROLE_ADMIN, created_ms=time.time_ns() // 1_000_000)
+    records = [node.record for node in members.values()]
+    founding = Founding(
+        found=Found(
+            cluster_id=cluster_id,
+            nodes=records,
+            admin=TokenRecord(token=token, secret_sha256=admin.sha256),
+            settings=origin.settings,
+        )
+    )
+    for address in origin.expected:
+        minted = expected_token(origin.key, address)
+        record = JoinTokenRecord(id=minted.id, secret_sha256=minted.sha256, role=NODE_ROLE_GATEWAY)
+        founding.join_tokens.append(AddJoinToken(record=record, ttl_ms=_EXPECTED_TTL_MS))
+    voters = [raft.Member(record.member_id, record.node.address, voter=True) for record in records]
+    for folder, node in members.items():
+        config = write_node(folder, node)
+        write_cluster_key(config, origin.key)
+        write_secret(config.keys_dir / ADMIN_TOKEN_FILE, f"{admin.text}\n".encode())
+        write_secret(config.folder / FOUNDING_FILE, founding.SerializeToString())
+        if origin.state_dir:
+            shutil.copytree(origin.state_dir, config.state_dir, dirs_exist_ok=True)
+        raft.bootstrap(config.raft_dir, voters, origin.applied_index)
+
+
+def expected_token(key: ClusterKey, address: str) -> tokens.MintedToken:
+    return tokens.mint(key, tokens.JOIN, "expected", address)
+
+
+def use_as_admin(home: Path, configs: list[NodeConfig]) -> None:
+    """Points the profile at these founding nodes. A login to the same cluster is kept."""
+    profile, first = Profile.load(home), configs[0]
+    addresses = [config.address for config in configs]
+    ca = first.ca_file.read_text()
+    if profile.ca != ca or not profile.token or not set(addresses) & set(profile.addresses):
+        if profile.token:
+            kept = (home / "profile.json").replace(home / "profile.previous.json")
+            print(f"The profile was for another cluster. It is kept as {kept}.", file=sys.stderr)
+        profile.addresses, profile.ca = addresses, ca
+        profile.token = (first.keys_dir / ADMIN_TOKEN_FILE).read_text().strip()
+    profile.down = False
+    profile.save(home)
