@@ -82,7 +82,7 @@ class LogFile:
         if room >= 0:
             self._append(data[:room])
             if len(data) > room:
-                notice = f"the log has reached log_limit, {self._limit_bytes} bytes; its end follows"
+                notice = f"the log has reached max_log_size, {self._limit_bytes} bytes; its end follows"
                 self._append(f"\n[raftline: {notice} when the attempt ends]\n".encode())
 
     def _append(self, data: bytes) -> None:

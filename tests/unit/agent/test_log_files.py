@@ -1,0 +1,38 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raftline_node.manager.logs import LogFile, Masker
+
+
+@given(st.lists(st.text("ab", min_size=1, max_size=5), max_size=3), st.lists(st.text("ab \n", max_size=6)))
+def test_no_secret_gets_through_however_the_stream_is_cut(secrets, pieces):
+    masker = Masker(secrets)
+    masked = (b"".join(masker.feed(piece.encode()) for piece in pieces) + masker.finish()).decode()
+    assert not any(secret in masked for secret in secrets)
+    if not any(secret in "".join(pieces) for secret in secrets):
+        assert masked == "".join(pieces)
+
+
+def test_only_what_could_be_a_secret_is_held_back():
+    masker = Masker(["p@ss 'w%rd\n"])
+    assert masker.feed(b"plain line\nuse p@s") == b"plain line\nuse "
+    assert masker.feed(b"s 'w%rd now") == b"*** now"
+
+
+def test_a_log_past_its_limit_keeps_its_start_and_its_end(tmp_path):
+    log = LogFile(str(tmp_path / "log"), 1000, [])
+    for number in range(30_000):
+        log.write(b"line %d\n" % number)
+    log.close()
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("line 0\n") and text.endswith("line 29999\n") and "bytes are left out" in text
+    assert log.size_bytes == len(text) < 70_000
+
+
+def test_a_silent_attempt_has_no_file_and_a_failing_disk_raises_nothing(tmp_path):
+    LogFile(str(tmp_path / "log"), 1000, []).close()
+    assert not list(tmp_path.iterdir())
+    log = LogFile(str(tmp_path / "missing/log"), 1000, [])
+    log.write(b"last words")
+    log.close()
+    assert (log.size_bytes, log.tail) == (0, "last words")
