@@ -1,6 +1,7 @@
 """File operations that behave alike on every kind of storage."""
 
 import contextlib
+import errno
 import os
 import posixpath
 import shutil
@@ -155,7 +156,7 @@ def rename(source: str, target: str) -> None:
     try:
         os.rename(source, target)
     except OSError as error:
-        if not isinstance(error, FileNotFoundError) and os.path.isdir(target) and os.listdir(target):
+        if error.errno == errno.ENOTEMPTY:
             raise FileExistsError(f"{target} exists") from error
         raise
     sync_path(posixpath.dirname(target))

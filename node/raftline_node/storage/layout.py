@@ -2,8 +2,10 @@
 
 .raftline-storage           a random id, which shows that nodes see the same storage
 runs/RUN/TASK.ATTEMPT/      an attempt's output
+runs/RUN/publish/           where each attempt of a publish went, and which are fenced
 logs/RUN/TASK.ATTEMPT.log   an attempt's log
 cache/                      the ingest cache
+hive/                       the embedded metastore and its tables
 """
 
 import hashlib
@@ -17,6 +19,9 @@ from raftline_node.storage.uris import join, normalize
 
 if TYPE_CHECKING:
     from raftline_node.context import Node
+
+FOLDERS = ("runs", "logs", "cache", "hive")
+PUBLISH_RECORDS = "publish"
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]+|^_")
 _NAME_CHARS = 80
@@ -43,12 +48,20 @@ def task_slug(task: str) -> str:
     return f"{slug}~{hashlib.sha256(task.encode()).hexdigest()[:12]}"
 
 
+def attempt_name(task: str, attempt: int) -> str:
+    return f"{task_slug(task)}.{attempt}"
+
+
 def run_uri(root: str, run_id: str) -> str:
     return join(root, "runs", run_id)
 
 
 def output_uri(root: str, run_id: str, task: str, attempt: int) -> str:
-    return join(run_uri(root, run_id), f"{task_slug(task)}.{attempt}")
+    return join(run_uri(root, run_id), attempt_name(task, attempt))
+
+
+def publish_records_uri(root: str, run_id: str) -> str:
+    return join(run_uri(root, run_id), PUBLISH_RECORDS)
 
 
 def run_logs_uri(root: str, run_id: str) -> str:
@@ -56,7 +69,7 @@ def run_logs_uri(root: str, run_id: str) -> str:
 
 
 def log_uri(root: str, run_id: str, task: str, attempt: int) -> str:
-    return join(run_logs_uri(root, run_id), f"{task_slug(task)}.{attempt}.log")
+    return join(run_logs_uri(root, run_id), f"{attempt_name(task, attempt)}.log")
 
 
 def cache_uri(root: str) -> str:

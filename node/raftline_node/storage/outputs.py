@@ -67,6 +67,9 @@ def _copy_links(path: str) -> None:
     """What a link points to may be cleaned up before the output is."""
     for folder, folders, names in os.walk(path):
         for link in filter(os.path.islink, [os.path.join(folder, name) for name in folders + names]):
+            if os.lstat(link).st_uid != os.geteuid():
+                # Under task_user, the copy would be made with the node's rights and not the task's.
+                raise StorageError(f"the output's {os.path.relpath(link, path)} is a link; copy the file")
             target = os.path.realpath(link)
             if not os.path.exists(target) or os.path.realpath(folder + "/.").startswith(target + "/"):
                 raise StorageError(f"the output's link {os.path.relpath(link, path)} is broken or a loop")

@@ -3,20 +3,20 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 _CONNECT_TIMEOUT_S = 5
 _READ_TIMEOUT_S = 60
 
 
-def endpoint() -> str | None:
-    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or None
+def endpoint(environment: Mapping[str, str] = os.environ) -> str | None:
+    return environment.get("AWS_ENDPOINT_URL_S3") or environment.get("AWS_ENDPOINT_URL") or None
 
 
-def _region() -> str | None:
-    named = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    return named or ("us-east-1" if endpoint() else None)
+def region(environment: Mapping[str, str] = os.environ) -> str | None:
+    named = environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION")
+    return named or ("us-east-1" if endpoint(environment) else None)
 
 
 def split(uri: str) -> tuple[str, str]:
@@ -25,23 +25,23 @@ def split(uri: str) -> tuple[str, str]:
 
 
 def open_s3(uri: str) -> tuple[Any, str]:
-    return _filesystem(split(uri)[0], endpoint(), _region()), uri.removeprefix("s3://")
+    return _filesystem(split(uri)[0], endpoint(), region()), uri.removeprefix("s3://")
 
 
 @functools.lru_cache(maxsize=64)
-def _filesystem(bucket: str, endpoint_url: str | None, region: str | None) -> Any:
+def _filesystem(bucket: str, endpoint_url: str | None, region_name: str | None) -> Any:
     from pyarrow import fs
 
     return fs.S3FileSystem(
         endpoint_override=endpoint_url,
-        region=region or fs.resolve_s3_region(bucket),
+        region=region_name or fs.resolve_s3_region(bucket),
         connect_timeout=_CONNECT_TIMEOUT_S,
         request_timeout=_READ_TIMEOUT_S,
     )
 
 
 @functools.lru_cache(maxsize=4)
-def _client(endpoint_url: str | None, region: str | None) -> Any:
+def _client(endpoint_url: str | None, region_name: str | None) -> Any:
     import boto3
     from botocore.config import Config
 
@@ -52,7 +52,7 @@ def _client(endpoint_url: str | None, region: str | None) -> Any:
         # Many S3-compatible stores refuse the checksums that boto3 would otherwise add.
         request_checksum_calculation="when_required",
     )
-    return boto3.Session().client("s3", endpoint_url=endpoint_url, region_name=region, config=config)
+    return boto3.Session().client("s3", endpoint_url=endpoint_url, region_name=region_name, config=config)
 
 
 @contextlib.contextmanager
@@ -60,7 +60,7 @@ def _calling(uri: str) -> Iterator[Any]:
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:
-        yield _client(endpoint(), _region())
+        yield _client(endpoint(), region())
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code")
         if code == "NoSuchKey":

@@ -1,0 +1,187 @@
+"""pyspark's own Spark, and what is made once for it and kept in a cache folder.
+
+`python -m raftline_node.spark.installation [--s3]` makes it ahead of need, as when building an image.
+"""
+
+import argparse
+import contextlib
+import fcntl
+import hashlib
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+HERE = Path(__file__).parent
+SQL_DRIVER = HERE / "sql_driver.py"
+# Nothing listens beyond loopback, and what listens there asks for a secret that only this JVM has.
+PRIVATE_CONF = {
+    "spark.master": "local[*]",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.authenticate": "true",
+    "spark.ui.enabled": "false",
+}
+_STEP_TIMEOUT_S = 3600
+_TRAINING_SQL = """
+    INSERT OVERWRITE DIRECTORY 'a' USING parquet
+    SELECT id, id % 7 AS k, string(id) AS s, id / 3.0 AS d, current_date() AS day FROM range(1000);
+    SELECT a.k, sum(a.d) AS d, count(DISTINCT b.s) AS n, rank() OVER (PARTITION BY a.k ORDER BY a.k) AS r
+    FROM parquet.a a JOIN parquet.a b USING (id) WHERE a.s LIKE '1%' AND a.id > :n GROUP BY 1 ORDER BY 2
+"""
+
+
+class SetupError(Exception):
+    pass
+
+
+def spark_home() -> Path:
+    pyspark = importlib.util.find_spec("pyspark")
+    if not pyspark or not pyspark.origin:
+        raise SetupError("Spark needs pyspark: install raftline[node]")
+    return Path(pyspark.origin).parent
+
+
+def java() -> str:
+    home = os.environ.get("JAVA_HOME")
+    if found := shutil.which(os.path.join(home, "bin", "java") if home else "java"):
+        return found
+    raise SetupError("Spark needs Java 17 or later, and this node has none: install it, or set JAVA_HOME")
+
+
+def default_cache() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("raftline")
+
+
+def class_path() -> str:
+    """Spark's jars, in spark-submit's order. A class archive is used only if the path begins with these."""
+    jars = spark_home() / "jars"
+    return os.pathsep.join(map(str, [*jars.glob("slf4j-api-*.jar"), jars / "*"]))
+
+
+def submit_environment() -> dict[str, str]:
+    return os.environ | {
+        "SPARK_HOME": str(spark_home()),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "localhost",
+        "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable),
+    }
+
+
+def class_archive(cache: Path) -> Path:
+    """Where Spark's classes are kept ready parsed for this Java, which cuts seconds off every start."""
+    files = [Path(java()).resolve(), *(spark_home() / "jars").glob("spark-core_*.jar")]
+    digest = hashlib.sha256(repr([(str(file), file.stat().st_mtime_ns) for file in files]).encode())
+    return cache / f"spark-classes-{digest.hexdigest()[:16]}" / "spark.jsa"
+
+
+def make_class_archive(cache: Path) -> None:
+    archive = class_archive(cache)
+    with _making(archive.parent) as draft:
+        if not draft:
+            return
+        request = {"text": _TRAINING_SQL, "params": {"n": {"integer": 1}}, "inputs": {}, "no_view": {}}
+        (draft / "request.json").write_text(json.dumps(request | {"output": "b"}))
+        options = "-XX:DumpLoadedClassList=classes -Djava.io.tmpdir=."
+        _submit(draft, "--driver-java-options", options, str(SQL_DRIVER), "request.json")
+        dump = [
+            "-Xshare:dump",
+            "-XX:SharedClassListFile=classes",
+            f"-XX:SharedArchiveFile=made/{archive.name}",
+        ]
+        _run(draft, java(), *dump, "-cp", class_path())
+
+
+def s3_class_path(cache: Path) -> str:
+    """Hadoop's S3 connector, which pyspark lacks. Spark's own --packages fetches it, the first time."""
+    jars = spark_home() / "jars"
+    if any(jars.glob("hadoop-aws-*.jar")):
+        return ""
+    version = next(jars.glob("hadoop-client-api-*.jar")).stem.removeprefix("hadoop-client-api-")
+    folder = cache / f"hadoop-aws-{version}"
+    with _making(folder) as draft:
+        if draft:
+            package = f"org.apache.hadoop:hadoop-aws:{version}"
+            print(f"Fetching {package} (about 700 MB) into {folder}, once", file=sys.stderr, flush=True)
+            (draft / "nothing.py").touch()
+            try:
+                _submit(draft, "--packages", package, "--conf", f"spark.jars.ivy={draft}/ivy", "nothing.py")
+            except SetupError as error:
+                raise SetupError(f"S3 needs {package}: put it and its dependencies in {folder}") from error
+            (draft / "ivy/jars").replace(draft / "made")
+    return str(folder / "*")
+
+
+@contextlib.contextmanager
+def _making(folder: Path) -> Iterator[Path | None]:
+    """Gives a draft folder, whose `made` then becomes `folder`; or None if some process has made it."""
+    if folder.exists():
+        yield None
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(f"{folder}.draft")
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if folder.exists():
+            yield None
+            return
+        shutil.rmtree(draft, ignore_errors=True)
+        (draft / "made").mkdir(parents=True)
+        try:
+            yield draft
+            for file in (draft / "made").iterdir():
+                with file.open("rb") as made:
+                    os.fsync(made.fileno())
+            (draft / "made").rename(folder)
+        finally:
+            shutil.rmtree(draft)
+
+
+def _submit(folder: Path, *arguments: str) -> None:
+    conf = [f"--conf={key}={value}" for key, value in PRIVATE_CONF.items()]
+    _run(folder, str(spark_home() / "bin/spark-submit"), *conf, *arguments)
+
+
+def _run(folder: Path, *argv: str) -> None:
+    # The site's Hadoop settings would send the sample's files to HDFS.
+    environment = {k: v for k, v in submit_environment().items() if not k.endswith("_CONF_DIR")}
+    done = subprocess.run(
+        argv,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        timeout=_STEP_TIMEOUT_S,
+    )
+    if done.returncode:
+        sys.stderr.buffer.write(done.stdout[-4000:])
+        raise SetupError(f"{os.path.basename(argv[0])} exited with code {done.returncode}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Makes what speeds up Spark's start, ahead of need.")
+    parser.add_argument("--s3", action="store_true", help="also fetch Hadoop's S3 connector")
+    parser.add_argument("--cache", type=Path, help="in place of the user's cache folder")
+    parser.add_argument("--after", type=float, metavar="SECONDS", help="wait, then work at low priority")
+    options = parser.parse_args()
+    if options.after:
+        os.nice(19)
+        time.sleep(options.after)
+    try:
+        make_class_archive(options.cache or default_cache())
+        if options.s3:
+            s3_class_path(options.cache or default_cache())
+    except SetupError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,271 @@
+"""Runs a `sql` task: `spark-submit sql_driver.py REQUEST.json`.
+
+It is shipped to YARN alone, so it imports nothing of Raftline and keeps to Python 3.9 and Spark 3.5.
+It calls the JVM through py4j, since pyspark's own start and stop take longer than a small query.
+
+The request, made by `application.sql_request`:
+    text       the statements
+    params     name -> Value, as protobuf's JSON
+    inputs     view name -> URIs of datasets
+    no_view    input name -> why it is not a view
+    output     the URI for the last statement's result
+    metastore  optional: `lock`, a file to hold while it is open, or `refusal`, why there is none
+"""
+
+from __future__ import annotations
+
+import decimal
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from py4j.java_gateway import GatewayParameters, JavaClass, JavaGateway
+from py4j.protocol import Py4JJavaError
+
+FAILURE_PREFIX = "SQL failed: "
+# A warm JVM with this system property set is not used again.
+RETIRE_PROPERTY = "raftline.retire"
+METASTORE_WAIT_S = 6 * 3600
+
+# Defaults that make a result the same on every node, and readable by Arrow and by databases.
+_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.variable.substitute": "false",
+}
+_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*) | (?P<block>/\*) | (?P<end>;)
+      | (?P<quoted>[rR]'[^']*' | [rR]"[^"]*" | '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" | `[^`]*`)
+      | \w+ | \S""",
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+# Statements that change only the session, so that a new session can be given them again.
+_SESSION_ONLY = re.compile(
+    r"(SET|RESET|DECLARE|ADD|CACHE|UNCACHE|CREATE (OR REPLACE )?(GLOBAL )?TEMP(ORARY)?"
+    r"|DROP TEMP(ORARY)?)\b"
+)
+# Statements that fail before doing anything if they name a table that the session does not have.
+_FAILS_CLEANLY = re.compile(r"\(|(SELECT|WITH|VALUES|FROM|TABLE|INSERT|MERGE|UPDATE|DELETE|EXPLAIN)\b")
+_NOT_FOUND = re.compile(r"\[(TABLE_OR_VIEW_NOT_FOUND|SCHEMA_NOT_FOUND|UNRESOLVED_ROUTINE|ROUTINE_NOT_FOUND)")
+
+
+class Failure(Exception):
+    pass
+
+
+class Statement(NamedTuple):
+    text: str
+    line: int
+    # Its tokens, less comments and quoted text, with a space between each two.
+    code: str
+
+
+def _tokens(text: str) -> Iterator[re.Match[str]]:
+    position = 0
+    while token := _TOKEN.search(text, position):
+        position = token.end()
+        if token["block"]:
+            depth = 1  # Spark's comments nest.
+            while depth:
+                edge = _COMMENT_EDGE.search(text, position)
+                if not edge:
+                    line = text.count("\n", 0, token.start()) + 1
+                    raise Failure(f"the comment that opens at line {line} is never closed")
+                depth += 1 if edge[0] == "/*" else -1
+                position = edge.end()
+        elif not token["comment"]:
+            yield token
+
+
+def split_statements(text: str) -> list[Statement]:
+    groups: list[list[re.Match[str]]] = [[]]
+    for token in _tokens(text):
+        # A script, BEGIN ... END, has semicolons of its own and runs to the end of the text.
+        if token["end"] and not (groups[-1] and groups[-1][0][0].upper() == "BEGIN"):
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    return [
+        Statement(
+            text[group[0].start() : group[-1].end()],
+            text.count("\n", 0, group[0].start()) + 1,
+            " ".join(token[0] for token in group if not token["quoted"]),
+        )
+        for group in groups
+        if group
+    ]
+
+
+class Jvm:
+    """The JVM that spark-submit names in the environment, or that is given."""
+
+    def __init__(self, port: int = 0, secret: str = "") -> None:
+        self.gateway = JavaGateway(
+            gateway_parameters=GatewayParameters(
+                port=port or int(os.environ["PYSPARK_GATEWAY_PORT"]),
+                auth_token=secret or os.environ["PYSPARK_GATEWAY_SECRET"],
+                auto_convert=True,
+                # The JVM then keeps all that it hands out, the metastore's lock included.
+                enable_memory_management=False,
+            )
+        )
+
+    def __getitem__(self, class_name: str) -> Any:
+        return JavaClass(class_name, self.gateway._gateway_client)
+
+    def array(self, class_name: str, items: list[Any]) -> Any:
+        array = self.gateway.new_array(self[class_name], len(items))
+        for index, item in enumerate(items):
+            array[index] = item
+        return array
+
+
+class Session:
+    """Starts with no metastore, which takes seconds to open, and opens it if a statement needs it."""
+
+    def __init__(self, jvm: Jvm, request: dict[str, Any]) -> None:
+        self._jvm = jvm
+        self._request = request
+        self._has_metastore = False
+        self._setup: list[Statement] = []
+        self.spark = self._open("in-memory")
+
+    def _open(self, catalog: str) -> Any:
+        builder = self._jvm["org.apache.spark.sql.SparkSession"].builder()
+        given = self._jvm["org.apache.spark.SparkConf"]()
+        for key, value in _SETTINGS.items():
+            builder.config(key, given.get(key, value))
+        spark = builder.config("spark.sql.catalogImplementation", catalog).getOrCreate()
+        for name, uris in self._request["inputs"].items():
+            first, *others = [spark.read().parquet(re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)) for uri in uris]
+            for other in others:
+                first = first.unionByName(other, True)
+            first.createTempView("`{}`".format(name.replace("`", "``")))
+        return spark
+
+    def _open_metastore(self) -> None:
+        metastore = self._request.get("metastore", {})
+        if "refusal" in metastore:
+            raise Failure(metastore["refusal"])
+        if "lock" in metastore:
+            self._hold(metastore["lock"])
+        self._has_metastore = True
+        self._jvm["org.apache.spark.sql.SparkSession"].clearActiveSession()
+        self._jvm["org.apache.spark.sql.SparkSession"].clearDefaultSession()
+        self.spark = self._open("hive")
+        for statement in self._setup:
+            self._execute(statement)
+
+    def _hold(self, path: str) -> None:
+        """Derby lets one JVM in until that JVM ends, so it is the JVM that holds the lock."""
+        self._jvm["java.lang.System"].setProperty(RETIRE_PROPERTY, "true")
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        lock = self._jvm["java.io.RandomAccessFile"](path, "rw").getChannel()
+        deadline_s = time.monotonic() + METASTORE_WAIT_S
+        if lock.tryLock() is None:
+            print("Waiting for another task to finish with the embedded metastore", file=sys.stderr)
+            while lock.tryLock() is None:
+                if time.monotonic() > deadline_s:
+                    raise Failure("another task kept the embedded metastore for too long")
+                time.sleep(0.2)
+
+    def run(self, statement: Statement) -> Any:
+        code = statement.code.upper()
+        session_only = _SESSION_ONLY.match(code)
+        if not (self._has_metastore or session_only or _FAILS_CLEANLY.match(code)):
+            self._check_syntax(statement)
+            self._open_metastore()
+        try:
+            result = self._execute(statement)
+        except Py4JJavaError as error:
+            message = _message(error)
+            if self._has_metastore or not _NOT_FOUND.match(message):
+                raise
+            for name, why in self._request["no_view"].items():
+                if f"`{name.lower()}` cannot be found" in message.lower():
+                    raise Failure(f"the input {name} is not a view, since {why}") from None
+            if "refusal" in self._request.get("metastore", {}):
+                raise
+            self._open_metastore()
+            result = self._execute(statement)
+        if session_only:
+            self._setup.append(statement)
+        return result
+
+    def _check_syntax(self, statement: Statement) -> None:
+        """A misspelt first word should not cost the opening of the metastore."""
+        if ":" not in statement.code:
+            self.spark.sessionState().sqlParser().parsePlan(statement.text)
+
+    def _execute(self, statement: Statement) -> Any:
+        params = self._request["params"]
+        named = {name for name in re.findall(r": (\w+)", statement.code) if name in params}
+        if not named:
+            return self.spark.sql(statement.text)
+        return self.spark.sql(statement.text, {name: self._literal(params[name]) for name in named})
+
+    def _literal(self, value: dict[str, Any]) -> Any:
+        functions = self._jvm["org.apache.spark.sql.functions"]
+        kind, content = next(iter(value.items()), ("null", None))
+        if kind == "list":
+            items = [self._literal(item) for item in content.get("values", [])]
+            return functions.array(self._jvm.array("org.apache.spark.sql.Column", items))
+        if kind == "date":
+            content = self._jvm["java.time.LocalDate"].parse(content)
+        elif kind == "timestamp" and re.search(r"T.*[Z+-]", content):
+            content = self._jvm["java.time.OffsetDateTime"].parse(content).toInstant()
+        elif kind == "timestamp":
+            content = self._jvm["java.time.LocalDateTime"].parse(content)
+        elif kind in ("integer", "number", "decimal"):
+            content = {"integer": int, "number": float, "decimal": decimal.Decimal}[kind](content)
+        return functions.lit(content)
+
+
+def _message(error: Py4JJavaError) -> str:
+    """Spark's own words: those of the deepest cause that has an error class, else of the deepest."""
+    causes = [error.java_exception]
+    while len(causes) < 20 and (cause := causes[-1].getCause()) is not None:
+        causes.append(cause)
+    texts = [cause.getMessage() or "" for cause in causes]
+    return str(next((text for text in reversed(texts) if text.startswith("[")), causes[-1].toString()))
+
+
+def run(jvm: Jvm, request: dict[str, Any]) -> None:
+    statements = split_statements(request["text"])
+    if not statements:
+        raise Failure("it has no statement")
+    place = "reading the inputs"
+    try:
+        session = Session(jvm, request)
+        try:
+            for number, statement in enumerate(statements, 1):
+                place = f"statement {number} (line {statement.line})"
+                result = session.run(statement)
+            if len(result.columns()):
+                result.write().mode("overwrite").parquet(request["output"])
+        finally:
+            session.spark.stop()
+    except Py4JJavaError as error:
+        message = _message(error).strip()
+        print(message if message.startswith("[") else error, file=sys.stderr)
+        raise Failure(f"{place}: {message.splitlines()[0].rstrip(';')}") from None
+
+
+def main() -> None:
+    with open(sys.argv[1], encoding="utf-8") as file:
+        request = json.load(file)
+    try:
+        run(Jvm(), request)
+    except Failure as failure:
+        sys.exit(f"{FAILURE_PREFIX}{failure}")
+
+
+if __name__ == "__main__":
+    main()
