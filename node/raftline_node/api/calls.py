@@ -13,10 +13,10 @@ import grpc
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
-from raftline.workflow.errors import WorkflowError
 
 from raftline.v1.cluster_service_pb2 import Role
 from raftline.v1.common_pb2 import ErrorReason
+from raftline.workflow.errors import WorkflowError
 from raftline_node.context import Node
 from raftline_node.raft import Unavailable
 from raftline_node.security import tokens

@@ -4,12 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from raftline.workflow import folder
-
 from raftline.v1 import run_service_pb2 as api
 from raftline.v1.cluster_service_pb2 import ROLE_OPERATOR, ROLE_VIEWER
 from raftline.v1.run_pb2 import Progress
 from raftline.v1.run_service_pb2_grpc import add_RunServiceServicer_to_server
+from raftline.workflow import folder
 from raftline_node import agent
 from raftline_node.api import views
 from raftline_node.api.calls import HEARTBEAT_S, fresh, page_size, rpc, streaming_rpc

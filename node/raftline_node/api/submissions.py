@@ -5,12 +5,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from raftline.workflow.errors import WorkflowError
-
 from raftline.v1 import run_service_pb2 as api
 from raftline.v1.common_pb2 import Value
 from raftline.v1.run_pb2 import Run
 from raftline.v1.workflow_pb2 import ENGINE_LOCAL, ENGINE_YARN, Workflow
+from raftline.workflow.errors import WorkflowError
 from raftline_node.context import MAX_COMMAND_BYTES, Node
 from raftline_node.planning import make_plan, resolve_params
 from raftline_node.state import settings

@@ -8,6 +8,7 @@ from raftline_node.state.dispatch import unplace
 from raftline_node.state.machine import command
 from raftline_node.state.model import State
 from raftline_node.state.run import KILLED, LOST, RUNNING, SUCCEEDED, Run
+from raftline_node.state.yarn import submission_ended
 from raftline_node.v1 import state_pb2 as stored
 from raftline_node.v1.commands_pb2 import AttemptReport, Done, Report, SettleEffect
 
@@ -116,8 +117,6 @@ def _record_facts(attempt: pb.Attempt, news: pb.Attempt) -> None:
 
 
 def _submission_ended(state: State, run: Run, index: int, attempt: pb.Attempt | None) -> None:
-    from raftline_node.state.yarn import submission_ended
-
     unplace(state, run, index)
     submission_ended(state, run, index, attempt)
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from raftline.v1.run_pb2 import TaskState
 from raftline.values import from_value
 from raftline.workflow.expressions import evaluate
-
-from raftline.v1.run_pb2 import TaskState
 from raftline_node.state.run import SUCCEEDED, Run, state_name
 from raftline_node.v1.state_pb2 import SKIP_OTHER, SKIP_WHEN, Skip
 

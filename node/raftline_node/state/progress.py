@@ -1,14 +1,15 @@
 """Moves a run on: from its admission, through its tasks and phases, to its end."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable
-
-from raftline.workflow.expressions import ExpressionError
 
 from raftline.v1 import run_pb2 as pb
 from raftline.v1.workflow_pb2 import CHECKPOINT_NONE, CHECKPOINT_TASK, ON_FAILURE_SKIP, ON_FAILURE_STOP
+from raftline.workflow.expressions import ExpressionError
 from raftline_node.state import checkpoints, notifications, watermarks
 from raftline_node.state.conditions import why_skipped
+from raftline_node.state.connections import database_of
 from raftline_node.state.model import DEADLINE, State
 from raftline_node.state.run import FAILED, KILLED, PENDING, SKIPPED, SUCCEEDED, WAITING, Run, state_name
 from raftline_node.v1 import state_pb2 as stored
@@ -85,8 +86,6 @@ def line_up(state: State, run: Run, index: int, delay_ms: int = 0) -> None:
     if step.kind == "ingest":
         task.holds["ingest"] = 0
     if step.connection:
-        from raftline_node.state.connections import database_of
-
         task.holds["db:" + database_of(state, run.header.user, step.connection)] = 0
     state.enqueue(run, index)
 
@@ -121,7 +120,7 @@ def close_attempt(state: State, run: Run, index: int, outcome: pb.Outcome, reaso
     task.stop = False
     run.running -= 1
     if task.holds:
-        state.in_use -= type(state.in_use)(dict(task.holds))
+        state.in_use -= Counter(dict(task.holds))
         task.ClearField("holds")
     if (run.id, index) in state.unplaced:
         state.unplaced.remove((run.id, index))

@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeVar
 
 from raftline.workflow.durations import parse_duration_ms, parse_size
 from raftline.workflow.errors import WorkflowError
-
 from raftline_node.state.errors import INVALID, Refusal
 
 T = TypeVar("T")

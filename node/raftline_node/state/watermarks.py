@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from raftline.values import from_value
-
 from raftline.v1.deployment_service_pb2 import Watermark
+from raftline.values import from_value
 from raftline_node.state.model import State
 from raftline_node.state.run import Run
 
