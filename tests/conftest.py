@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.databases", "tests.support.yarn"]
+pytest_plugins = ["tests.support.databases", "tests.support.s3", "tests.support.yarn"]

@@ -19,7 +19,7 @@ async def run(term: Term) -> None:
             timers = term.state.timers
             timer_in_s = timers[0][0] / 1000 - time.time() if timers else HOUSEKEEPING_EVERY_S
             housekeeping_in_s = housekeeping_at - time.monotonic()
-            if timer_in_s <= 0:
+            if timer_in_s <= 0 or term.state.cluster.sweeps:
                 await term.propose(Tick())
             elif housekeeping_in_s <= 0 or settings != term.state.cluster.settings:
                 settings = dict(term.state.cluster.settings)

@@ -8,7 +8,9 @@ from raftline_node.state.errors import CONFLICT, INVALID, Refusal
 from raftline_node.state.machine import command
 from raftline_node.state.model import State
 from raftline_node.state.run import RUNNING, Run, state_name
-from raftline_node.v1.state_pb2 import HALT_ABORT, HALT_CANCEL
+from raftline_node.v1.state_pb2 import HALT_ABORT, HALT_CANCEL, Sweep
+
+SWEEP_AT_ONCE = 1_000
 
 
 def own_run(state: State, prefix: str, caller: Caller) -> Run:
@@ -34,29 +36,52 @@ def abort(state: State, body: api.AbortRunRequest, caller: Caller) -> api.AbortR
     if body.all and body.run:
         raise Refusal(INVALID, "name one run or ask for all, not both")
     if body.all:
-        runs = abort_all(state, caller)
-    else:
-        runs = [own_run(state, body.run, caller)]
-        if runs[0].header.state == pb.RUN_STATE_SUCCEEDED:
-            raise Refusal(CONFLICT, f"run {runs[0].id} has already succeeded")
-        _abort(state, runs[0], caller)
+        return abort_all(state, caller)
+    run = own_run(state, body.run, caller)
+    if run.header.state == pb.RUN_STATE_SUCCEEDED:
+        raise Refusal(CONFLICT, f"run {run.id} has already succeeded")
+    _abort(state, run, caller.user)
+    return api.AbortRunResponse(count=1, run_ids=[run.id])
+
+
+def abort_all(state: State, caller: Caller) -> api.AbortRunResponse:
+    """Kills what runs at once. A long queue is left to `sweep`, so that no one command holds up Raft."""
+    order = state.cluster.sweeps.add(
+        user=caller.user, everyone=caller.is_admin, last_seq=state.cluster.run_count
+    )
+    runs = _meant(state, order)
+    for run in [run for run in reversed(runs) if run.running]:
+        _abort(state, run, caller.user)
     return api.AbortRunResponse(count=len(runs), run_ids=[run.id for run in runs[:1000]])
 
 
-def abort_all(state: State, caller: Caller) -> list[Run]:
-    runs = [run for run in state.runs.values() if caller.is_admin or run.header.user == caller.user]
-    # Held runs go first, so that none is let in by the end of the run ahead of it.
-    runs.sort(key=lambda run: (run.record.admitted, run.record.seq))
-    for run in runs:
-        _abort(state, run, caller)
-    return runs
+def sweep(state: State) -> None:
+    """Aborts some more of the runs that an abort of all meant, newest first, so that none is let in."""
+    order = state.cluster.sweeps[0]
+    state.to_sweep = todo = state.to_sweep or _meant(state, order)
+    aborted = 0
+    while todo:
+        if todo[-1].live and todo[-1].record.halt != HALT_ABORT:
+            if aborted == SWEEP_AT_ONCE:
+                state.topics.add("timers")
+                return
+            _abort(state, todo[-1], order.user)
+            aborted += 1
+        todo.pop()
+    del state.cluster.sweeps[0]
+    state.topics.add("timers")
 
 
-def _abort(state: State, run: Run, caller: Caller) -> None:
+def _meant(state: State, order: Sweep) -> list[Run]:
+    runs = (run for run in state.runs.values() if order.everyone or run.header.user == order.user)
+    return sorted((run for run in runs if run.record.seq <= order.last_seq), key=lambda run: run.record.seq)
+
+
+def _abort(state: State, run: Run, user: str) -> None:
     if run.record.halt == HALT_ABORT:
         return
-    run.note(state.now_ms, "abort", "running tasks are killed, and it cannot be recovered", user=caller.user)
-    progress.halt(state, run, HALT_ABORT, f"aborted by {caller.user}")
+    run.note(state.now_ms, "abort", "running tasks are killed, and it cannot be recovered", user=user)
+    progress.halt(state, run, HALT_ABORT, f"aborted by {user}")
     if not run.live:
         progress.end(state, run, pb.RUN_STATE_ABORTED)
         return

@@ -12,7 +12,7 @@ MAX_CONNECTIONS_PER_READ = 4
 
 
 def dispatch(state: State) -> None:
-    while state.queues and not state.cluster.disabled:
+    while state.queues and not state.cluster.disabled and not state.cluster.sweeps:
         best = None
         for needs in list(state.queues):
             head = _head(state, needs)
@@ -28,7 +28,7 @@ def dispatch(state: State) -> None:
         if not needs.yarn:
             _begin_attempt(state, run, index, needs)
         if worker:
-            _place(state, run, index, worker)
+            _place(state, run, index, _warm_worker(state, run, index) or worker)
 
 
 def request_submitter(state: State, run: Run, index: int) -> None:
@@ -96,6 +96,18 @@ def _freest_worker(state: State, yarn: bool) -> Worker | None:
         if free > most_free and (worker.yarn or not yarn):
             best, most_free = worker, free
     return best
+
+
+def _warm_worker(state: State, run: Run, index: int) -> Worker | None:
+    """The next link in a chain of local Spark tasks goes where the last one has just left a JVM free."""
+    steps = run.plan.steps
+    for before in steps[index].after if steps[index].needs_jvm else ():
+        attempts = run.tasks[before].attempts
+        if steps[before].needs_jvm and attempts and steps[before].dependents[:1] in ([], [index]):
+            for worker in state.workers:
+                if worker.name == attempts[-1].node and len(state.placed[worker.name]) < worker.slots:
+                    return worker
+    return None
 
 
 def _begin_attempt(state: State, run: Run, index: int, needs: Needs) -> None:

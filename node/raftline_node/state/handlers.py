@@ -6,6 +6,7 @@ import raftline_node.state
 from raftline_node.discovery import modules_of
 from raftline_node.state import requests
 from raftline_node.state.caller import SYSTEM, Caller
+from raftline_node.state.control import sweep
 from raftline_node.state.dispatch import dispatch
 from raftline_node.state.errors import INTERNAL, UNAUTHENTICATED, DiskFailure, Refusal
 from raftline_node.state.machine import HANDLERS
@@ -39,6 +40,8 @@ def apply(state: State, time_ms: int, payload: bytes) -> bytes:
             )
         except Refusal as refusal:
             result = StoredResult(error=refusal.to_error()).SerializeToString()
+        if state.cluster.sweeps:
+            sweep(state)
         dispatch(state)
     except (DiskFailure, MemoryError):
         raise

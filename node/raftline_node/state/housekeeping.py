@@ -19,7 +19,7 @@ CLUSTER_EVENT_SPAN = 1_000_000
 
 @command(Tick)
 def tick(state: State, body: Tick, _: Caller) -> Done:
-    """Timers fire before every command, so this one has nothing left to do."""
+    """Timers and sweeps go on with every command, so this one has nothing left to do."""
     return Done()
 
 

@@ -77,6 +77,7 @@ class State:
         # By workflow name: how many runs max_active_runs has let in, and those that it holds back.
         self.admitted: Counter[str] = Counter()
         self.held: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        self.to_sweep: list[Run] = []
         self.workers: list[Worker] = []
         self.list_workers()
         for record in archive.live_runs():

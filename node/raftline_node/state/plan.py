@@ -17,6 +17,8 @@ class Step(NamedTuple):
     # Tasks of the same phase that wait for it.
     dependents: list[int]
     on_yarn: bool
+    # It runs in Spark on a node.
+    needs_jvm: bool
     # It writes outside Raftline, so it cannot be taken back.
     has_effect: bool
     connection: str
@@ -60,6 +62,7 @@ def _step(task: plan_pb2.PlannedTask) -> Step:
         after=tuple(task.after),
         dependents=[],
         on_yarn=spec.engine == ENGINE_YARN,
+        needs_jvm=kind in ("spark", "sql") and not connection and spec.engine != ENGINE_YARN,
         has_effect=kind in ("load", "publish") or (kind == "sql" and bool(connection)),
         connection=connection,
     )

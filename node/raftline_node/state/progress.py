@@ -165,7 +165,8 @@ def end(state: State, run: Run, ending: pb.RunState) -> None:
     succeeded = ending == pb.RUN_STATE_SUCCEEDED
     if succeeded and run.plan.has_ingest:
         watermarks.advance(state, run)
-    if not succeeded or run.plan.has_ingest or any(len(t.attempts) != 1 or t.skip for t in run.tasks):
+    # Only an attempt that is not its task's result can have left files that nothing needs.
+    if run.plan.has_ingest or any(len(task.attempts) > (task.state == SUCCEEDED) for task in run.tasks):
         checkpoints.request_cleanup(state, run.id)
     notifications.of_run(state, run, state_name(ending))
 

@@ -34,6 +34,8 @@ def recover(state: State, body: Recover, caller: Caller) -> api.RecoverRunRespon
         raise Refusal(CONFLICT, f"run {run.id} cannot be recovered: its workflow says recovery: never")
     if state.cluster.disabled:
         raise Refusal(DISABLED, "the cluster is disabled; `raftline cluster enable` lets it take runs again")
+    if state.cluster.sweeps:
+        raise Refusal(CONFLICT, "all runs are being aborted; try again in a moment")
     waived = _waived(run, body)
     dropped = {*checkpoints.past_checkpoint(run), *_from_phase(run, body.from_phase)}
     plan = state.plan_of(body.plan) if body.plan else run.plan

@@ -29,5 +29,7 @@ def leave_old_cluster(state: State) -> None:
     for table in (state.nodes, state.notifications, state.cleanups):
         for key in table:
             del table[key]
+    del state.cluster.sweeps[:]
+    state.to_sweep = []
     state.list_workers()
     state.note("restore", _REASON)

@@ -140,7 +140,7 @@ class NodeRecord(_message.Message):
     def __init__(self, node: _Optional[_Union[_cluster_service_pb2.Node, _Mapping]] = ..., member_id: _Optional[str] = ..., incarnation: _Optional[str] = ..., epoch: _Optional[int] = ..., lease_ms: _Optional[int] = ..., storage_id: _Optional[str] = ..., yarn: bool = ..., silent: bool = ...) -> None: ...
 
 class ClusterRecord(_message.Message):
-    __slots__ = ("id", "settings", "disabled", "run_count", "epoch_count", "request_horizon_ms", "serial", "leader", "ended_runs")
+    __slots__ = ("id", "settings", "disabled", "run_count", "epoch_count", "request_horizon_ms", "serial", "leader", "ended_runs", "sweeps")
     class SettingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -164,6 +164,7 @@ class ClusterRecord(_message.Message):
     SERIAL_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
     ENDED_RUNS_FIELD_NUMBER: _ClassVar[int]
+    SWEEPS_FIELD_NUMBER: _ClassVar[int]
     id: str
     settings: _containers.ScalarMap[str, str]
     disabled: bool
@@ -173,7 +174,18 @@ class ClusterRecord(_message.Message):
     serial: int
     leader: str
     ended_runs: _containers.ScalarMap[int, int]
-    def __init__(self, id: _Optional[str] = ..., settings: _Optional[_Mapping[str, str]] = ..., disabled: bool = ..., run_count: _Optional[int] = ..., epoch_count: _Optional[int] = ..., request_horizon_ms: _Optional[int] = ..., serial: _Optional[int] = ..., leader: _Optional[str] = ..., ended_runs: _Optional[_Mapping[int, int]] = ...) -> None: ...
+    sweeps: _containers.RepeatedCompositeFieldContainer[Sweep]
+    def __init__(self, id: _Optional[str] = ..., settings: _Optional[_Mapping[str, str]] = ..., disabled: bool = ..., run_count: _Optional[int] = ..., epoch_count: _Optional[int] = ..., request_horizon_ms: _Optional[int] = ..., serial: _Optional[int] = ..., leader: _Optional[str] = ..., ended_runs: _Optional[_Mapping[int, int]] = ..., sweeps: _Optional[_Iterable[_Union[Sweep, _Mapping]]] = ...) -> None: ...
+
+class Sweep(_message.Message):
+    __slots__ = ("user", "everyone", "last_seq")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    EVERYONE_FIELD_NUMBER: _ClassVar[int]
+    LAST_SEQ_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    everyone: bool
+    last_seq: int
+    def __init__(self, user: _Optional[str] = ..., everyone: bool = ..., last_seq: _Optional[int] = ...) -> None: ...
 
 class TokenRecord(_message.Message):
     __slots__ = ("token", "secret_sha256")

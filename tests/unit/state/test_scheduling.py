@@ -3,6 +3,8 @@ import json
 import pytest
 
 from raftline.v1.cluster_service_pb2 import DrainNodeRequest
+from raftline.v1.run_pb2 import OUTCOME_KILLED
+from raftline.v1.run_service_pb2 import AbortRunRequest, AbortRunResponse
 from raftline.values import from_value, to_value
 from raftline_node.state.errors import Refusal
 from raftline_node.v1 import commands_pb2 as commands
@@ -172,3 +174,16 @@ def test_a_watermark_moves_forward_and_only_when_the_whole_run_succeeds():
     assert read_up_to(50, backfill=True) == [10]
     assert read_up_to(50, sample_rows=5) == [10]
     assert read_up_to(11) == [11]
+
+
+def test_a_long_queue_is_aborted_in_steps_and_none_of_it_starts(monkeypatch):
+    monkeypatch.setattr("raftline_node.state.control.SWEEP_AT_ONCE", 2)
+    machine = Machine(nodes=["n1"], slots=1)
+    first, *queued = (machine.submit(ONE) for _ in range(9))
+    assert machine.apply(AbortRunRequest(all=True), AbortRunResponse).count == 9
+    machine.apply(first.report_of("a", OUTCOME_KILLED))
+    later = machine.submit(ONE)
+    assert later.state == "queued"
+    machine.wait(1)
+    assert {(run.state, run.starts["a"]) for run in queued} == {("aborted", 0)}
+    assert later.state == "running"
