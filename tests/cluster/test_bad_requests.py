@@ -22,6 +22,7 @@ METHODS = [m for module in MODULES for s in module.DESCRIPTOR.services_by_name.v
 TEXTS = ["", " ", "a", "b", "w", "0", "-1", "9" * 30, "\0", "é😀", "${x}", "${", "../..", "' OR 1=1 --", "\n"]
 TEXTS += ["x" * 5_000, "2027-01-01", "* * * * *", "a[b]", "%s", "{0}", "lease", "pools.a", "1e999", "nan"]
 NUMBERS = [0, 1, 2, -1, 1000, 2**31 - 1, -(2**31), 2**63 - 1, -(2**63)]
+REFUSALS = {"INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED", "PERMISSION_DENIED"}
 SOUND = {
     "name": "w",
     "params": {"x": ["a", "b"], "n": 1},
@@ -102,7 +103,7 @@ def test_no_request_crashes_a_node_or_meets_a_fault(cluster):
                     next(answer, None)
                     answer.cancel()
             except grpc.RpcError as error:
-                if error.code().name in ("INTERNAL", "UNKNOWN", "UNAVAILABLE", "DEADLINE_EXCEEDED"):
+                if error.code().name not in REFUSALS:
                     faults.append((method.name, error.details(), str(request)[:300]))
         client.enable()
         client.set_setting("lease", None)

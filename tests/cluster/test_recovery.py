@@ -86,7 +86,8 @@ def test_a_fix_is_taken_unless_it_changes_a_kept_task(cluster, client, tmp_path)
     (tmp_path / "w.yaml").write_text(
         "name: fix\nphases:\n- {name: one, tasks: {fetch: {command: sh fetch.sh}}}\n"
         "- name: two\n  checkpoint: phase\n  tasks:\n"
-        "    mark: {command: echo where=two >> $RAFTLINE_VARS}\n    use: {command: sh use.sh, after: [mark]}\n"
+        "    mark: {command: echo where=two >> $RAFTLINE_VARS}\n"
+        "    use: {command: sh use.sh, after: [mark]}\n"
     )
     fetch = 'echo where=one >> "$RAFTLINE_VARS"\n'
     (tmp_path / "fetch.sh").write_text(fetch)
