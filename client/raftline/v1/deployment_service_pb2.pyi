@@ -178,16 +178,18 @@ class ListWatermarksResponse(_message.Message):
     def __init__(self, watermarks: _Optional[_Iterable[_Union[Watermark, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SetWatermarkRequest(_message.Message):
-    __slots__ = ("request_id", "workflow", "task", "value")
+    __slots__ = ("request_id", "workflow", "task", "value", "owner")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     WORKFLOW_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    OWNER_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     workflow: str
     task: str
     value: _common_pb2.Value
-    def __init__(self, request_id: _Optional[str] = ..., workflow: _Optional[str] = ..., task: _Optional[str] = ..., value: _Optional[_Union[_common_pb2.Value, _Mapping]] = ...) -> None: ...
+    owner: str
+    def __init__(self, request_id: _Optional[str] = ..., workflow: _Optional[str] = ..., task: _Optional[str] = ..., value: _Optional[_Union[_common_pb2.Value, _Mapping]] = ..., owner: _Optional[str] = ...) -> None: ...
 
 class SetWatermarkResponse(_message.Message):
     __slots__ = ("watermark",)

@@ -107,7 +107,7 @@ class DeploymentServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Backfill(self, request, context):
-        """Makes a run for each tick in a span that has none yet.
+        """Makes a run for each past tick in a span that has none yet, for at most 1,000 ticks a call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -7,7 +7,7 @@ NESTING = 20
 # These three are counted after `defaults` and `for_each` are expanded.
 TASKS = 10_000
 DEPENDENCIES = 200_000
-PLAN_BYTES = 8 * MIB
+PLAN_BYTES = 3 * MIB
 PARAMS = 1_000
 PARAMS_BYTES = 256 * 1024
 NAME_LENGTH = 128

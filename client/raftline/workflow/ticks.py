@@ -1,13 +1,15 @@
 """When a schedule ticks, and what a tick gives its run's parameters."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from itertools import takewhile
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
 from raftline.v1.common_pb2 import Value
-from raftline.v1.workflow_pb2 import Schedule
+from raftline.v1.workflow_pb2 import PARAM_TYPE_DATE, PARAM_TYPE_TIMESTAMP, Schedule
+from raftline.values import parse_text
 from raftline.workflow.errors import WorkflowError, nearest, quoted
 from raftline.workflow.templates import render
 
@@ -35,7 +37,7 @@ def local_time(time_ms: int, timezone: str) -> datetime:
 
 
 def to_ms(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+    return round(moment.replace(microsecond=0).timestamp()) * 1000 + moment.microsecond // 1000
 
 
 def ticks_after(schedule: Schedule, after_ms: int) -> Iterator[int]:
@@ -57,6 +59,32 @@ def ticks_after(schedule: Schedule, after_ms: int) -> Iterator[int]:
     for moment in moments:
         if (tick_ms := to_ms(moment)) > after_ms:
             yield (after_ms := tick_ms)
+
+
+def last_ticks(schedule: Schedule, after_ms: int, until_ms: int, most: int) -> list[int]:
+    """The latest ticks in a span. The work does not grow with the length of the span."""
+    window_ms = 60_000
+    while True:
+        start_ms = max(after_ms, until_ms - window_ms)
+        found = list(takewhile(lambda tick_ms: tick_ms <= until_ms, ticks_after(schedule, start_ms)))
+        if len(found) >= most or start_ms == after_ms:
+            return found[-most:]
+        window_ms *= 2
+
+
+def parse_bound(text: str, timezone: str, *, is_end: bool) -> int:
+    """One end of a span, as a time in the zone. A date stands for all of that day."""
+    if len(text.strip()) <= len("2027-01-31"):
+        moment = datetime.combine(parse_text(text, PARAM_TYPE_DATE), time.max if is_end else time.min)
+    else:
+        moment = parse_text(text, PARAM_TYPE_TIMESTAMP)
+    if not 1970 < moment.year < 9000:
+        raise WorkflowError(f"{quoted(text)} is not between the years 1971 and 8999")
+    if moment.tzinfo:
+        return to_ms(moment)
+    # A time that a clock change skips or repeats has two readings, and the span takes in both.
+    readings = [to_ms(moment.replace(tzinfo=zone(timezone), fold=fold)) for fold in (0, 1)]
+    return max(readings) if is_end else min(readings)
 
 
 def tick_params(schedule: Schedule, tick_ms: int) -> dict[str, Value]:

@@ -51,12 +51,12 @@ def share_reads(plan: Plan, params: Mapping[str, object]) -> None:
                 first.clear()
             barrier = planned.phase
         spec = planned.spec
-        if planned.after or not (source := _source(planned, params)):
+        if planned.after or spec.check or not (source := _source(planned, params)):
             continue
         if source in first:
             planned.same_as = first[source]
             planned.after.append(first[source])
-        elif not (spec.when or spec.check or planned.skip_reason):
+        elif not (spec.when or planned.skip_reason):
             first[source] = index
 
 
