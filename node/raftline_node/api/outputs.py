@@ -1,21 +1,31 @@
 """Previews of datasets, and a node's service to peers that do not see its storage."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 
 import grpc
 
+from raftline.v1.cluster_service_pb2 import ROLE_VIEWER
 from raftline.v1.common_pb2 import ValueList
-from raftline.v1.run_service_pb2 import PreviewDatasetRequest, PreviewDatasetResponse
+from raftline.v1.run_service_pb2 import (
+    PreviewDatasetRequest,
+    PreviewDatasetResponse,
+    ReadLogRequest,
+    ReadLogResponse,
+)
+from raftline.v1.run_service_pb2_grpc import add_OutputServiceServicer_to_server
 from raftline_node import storage
-from raftline_node.api.calls import Context, fresh
+from raftline_node.api.calls import Context, fresh, rpc, streaming_rpc
+from raftline_node.api.logs import read_log
 from raftline_node.context import Node
 from raftline_node.leader import cleanup
 from raftline_node.state.caller import Caller
 from raftline_node.state.control import own_run
 from raftline_node.state.errors import CONFLICT, INVALID, UNREACHABLE, Refusal
 from raftline_node.state.run import SUCCEEDED
-from raftline_node.v1.outputs_pb2 import Cleanups
-from raftline_node.v1.outputs_pb2_grpc import OutputServiceStub, add_OutputServiceServicer_to_server
+from raftline_node.v1.outputs_pb2 import CleanRequest, CleanResponse, PreviewRequest, PreviewResponse
+from raftline_node.v1.outputs_pb2_grpc import StorageServiceStub, add_StorageServiceServicer_to_server
 
 DEFAULT_ROWS = 20
 MAX_ROWS = 1_000
@@ -37,13 +47,13 @@ async def preview_dataset(
     if not writer or not own or writer.storage_id == own.storage_id:
         return await _preview(node, request)
     try:
-        stub = OutputServiceStub(node.network.channel(writer.node.name))
-        response: PreviewDatasetResponse = await stub.Preview(request, timeout=PEER_TIMEOUT_S)
+        stub = StorageServiceStub(node.network.channel(writer.node.name))
+        reply: PreviewResponse = await stub.Preview(PreviewRequest(request=request), timeout=PEER_TIMEOUT_S)
     except grpc.aio.AioRpcError as error:
         if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
             raise Refusal(CONFLICT, error.details() or "") from None
         raise Refusal(UNREACHABLE, f"the dataset is on {writer.node.name}: {error.details()}") from None
-    return response
+    return reply.response
 
 
 async def _preview(node: Node, request: PreviewDatasetRequest) -> PreviewDatasetResponse:
@@ -84,20 +94,36 @@ class OutputService:
     def __init__(self, node: Node) -> None:
         self.node = node
 
-    async def Preview(self, request: PreviewDatasetRequest, context: Context) -> PreviewDatasetResponse:
+    @streaming_rpc(ROLE_VIEWER)
+    async def ReadLog(self, request: ReadLogRequest, caller: Caller) -> AsyncIterator[ReadLogResponse]:
+        async with aclosing(read_log(self.node, request, caller)) as responses:
+            async for response in responses:
+                yield response
+
+    @rpc(ROLE_VIEWER)
+    async def PreviewDataset(self, request: PreviewDatasetRequest, caller: Caller) -> PreviewDatasetResponse:
+        return await preview_dataset(self.node, request, caller)
+
+
+class StorageService:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    async def Preview(self, request: PreviewRequest, context: Context) -> PreviewResponse:
         await self.node.network.require_member(context)
         await self.node.replica.barrier()
         try:
-            return await _preview(self.node, request)
+            return PreviewResponse(response=await _preview(self.node, request.request))
         except Refusal as refusal:
             passing = refusal.reason == UNREACHABLE
             code = grpc.StatusCode.UNAVAILABLE if passing else grpc.StatusCode.FAILED_PRECONDITION
             await context.abort(code, refusal.message)
 
-    async def Clean(self, request: Cleanups, context: Context) -> Cleanups:
+    async def Clean(self, request: CleanRequest, context: Context) -> CleanResponse:
         await self.node.network.require_member(context)
-        return Cleanups(cleanups=await cleanup.clean(self.node, list(request.cleanups)))
+        return CleanResponse(done=await cleanup.clean(self.node, list(request.cleanups)))
 
 
 def add_to_servers(node: Node) -> None:
-    add_OutputServiceServicer_to_server(OutputService(node), node.network.peers)
+    add_OutputServiceServicer_to_server(OutputService(node), node.network.public)
+    add_StorageServiceServicer_to_server(StorageService(node), node.network.peers)

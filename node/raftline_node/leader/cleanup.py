@@ -19,8 +19,8 @@ from raftline_node.state.model import State
 from raftline_node.state.run import RUNNING, SUCCEEDED, Run
 from raftline_node.storage import layout, publish
 from raftline_node.v1.commands_pb2 import CleanupsDone
-from raftline_node.v1.outputs_pb2 import Cleanups
-from raftline_node.v1.outputs_pb2_grpc import OutputServiceStub
+from raftline_node.v1.outputs_pb2 import CleanRequest, CleanResponse
+from raftline_node.v1.outputs_pb2_grpc import StorageServiceStub
 from raftline_node.v1.state_pb2 import Cleanup
 
 log = logging.getLogger(__name__)
@@ -54,12 +54,12 @@ async def _clean_everywhere(term: Term, cleanups: list[Cleanup]) -> list[Cleanup
     done = {cleanup.run_id for cleanup in await clean(term.node, cleanups)}
     for name in _other_storages(term.state, term.node.name):
         try:
-            stub = OutputServiceStub(term.node.network.channel(name))
-            reply = await stub.Clean(Cleanups(cleanups=cleanups), timeout=PEER_TIMEOUT_S)
+            stub = StorageServiceStub(term.node.network.channel(name))
+            reply = await stub.Clean(CleanRequest(cleanups=cleanups), timeout=PEER_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
             log.info("%s did not clean its storage: %s", name, error.details())
-            reply = Cleanups()
-        done &= {cleanup.run_id for cleanup in reply.cleanups}
+            reply = CleanResponse()
+        done &= {cleanup.run_id for cleanup in reply.done}
     return [cleanup for cleanup in cleanups if cleanup.run_id in done]
 
 

@@ -22,7 +22,7 @@ _MAX_SQL_BYTES = 8 << 20
 _URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:/")
 # The line that says what went wrong, among a Python or Java stack trace.
 _ERROR_LINE = re.compile(
-    r'^(?:SQL failed: (?P<sql>.*)'
+    r"^(?:SQL failed: (?P<sql>.*)"
     r'|(?:Exception in thread "main" |: )?(?P<error>[\w.$]*(?:Error|Exception)\b.*))',
     re.MULTILINE,
 )

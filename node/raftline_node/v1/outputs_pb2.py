@@ -26,15 +26,21 @@ from raftline.v1 import run_service_pb2 as raftline_dot_v1_dot_run__service__pb2
 from raftline_node.v1 import state_pb2 as raftline__node_dot_v1_dot_state__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eraftline_node/v1/outputs.proto\x12\x10raftline_node.v1\x1a\x1draftline/v1/run_service.proto\x1a\x1craftline_node/v1/state.proto\"7\n\x08\x43leanups\x12+\n\x08\x63leanups\x18\x01 \x03(\x0b\x32\x19.raftline_node.v1.Cleanup2\xa4\x01\n\rOutputService\x12R\n\x07Preview\x12\".raftline.v1.PreviewDatasetRequest\x1a#.raftline.v1.PreviewDatasetResponse\x12?\n\x05\x43lean\x12\x1a.raftline_node.v1.Cleanups\x1a\x1a.raftline_node.v1.Cleanupsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eraftline_node/v1/outputs.proto\x12\x10raftline_node.v1\x1a\x1draftline/v1/run_service.proto\x1a\x1craftline_node/v1/state.proto\"E\n\x0ePreviewRequest\x12\x33\n\x07request\x18\x01 \x01(\x0b\x32\".raftline.v1.PreviewDatasetRequest\"H\n\x0fPreviewResponse\x12\x35\n\x08response\x18\x01 \x01(\x0b\x32#.raftline.v1.PreviewDatasetResponse\";\n\x0c\x43leanRequest\x12+\n\x08\x63leanups\x18\x01 \x03(\x0b\x32\x19.raftline_node.v1.Cleanup\"8\n\rCleanResponse\x12\'\n\x04\x64one\x18\x01 \x03(\x0b\x32\x19.raftline_node.v1.Cleanup2\xaa\x01\n\x0eStorageService\x12N\n\x07Preview\x12 .raftline_node.v1.PreviewRequest\x1a!.raftline_node.v1.PreviewResponse\x12H\n\x05\x43lean\x12\x1e.raftline_node.v1.CleanRequest\x1a\x1f.raftline_node.v1.CleanResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'raftline_node.v1.outputs_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CLEANUPS']._serialized_start=113
-  _globals['_CLEANUPS']._serialized_end=168
-  _globals['_OUTPUTSERVICE']._serialized_start=171
-  _globals['_OUTPUTSERVICE']._serialized_end=335
+  _globals['_PREVIEWREQUEST']._serialized_start=113
+  _globals['_PREVIEWREQUEST']._serialized_end=182
+  _globals['_PREVIEWRESPONSE']._serialized_start=184
+  _globals['_PREVIEWRESPONSE']._serialized_end=256
+  _globals['_CLEANREQUEST']._serialized_start=258
+  _globals['_CLEANREQUEST']._serialized_end=317
+  _globals['_CLEANRESPONSE']._serialized_start=319
+  _globals['_CLEANRESPONSE']._serialized_end=375
+  _globals['_STORAGESERVICE']._serialized_start=378
+  _globals['_STORAGESERVICE']._serialized_end=548
 # @@protoc_insertion_point(module_scope)

@@ -3,7 +3,6 @@
 import grpc
 import warnings
 
-from raftline.v1 import run_service_pb2 as raftline_dot_v1_dot_run__service__pb2
 from raftline_node.v1 import outputs_pb2 as raftline__node_dot_v1_dot_outputs__pb2
 
 GRPC_GENERATED_VERSION = '1.76.0'
@@ -26,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class OutputServiceStub(object):
+class StorageServiceStub(object):
     """Reaches storage that only another node sees. Served to members only.
     """
 
@@ -37,24 +36,23 @@ class OutputServiceStub(object):
             channel: A grpc.Channel.
         """
         self.Preview = channel.unary_unary(
-                '/raftline_node.v1.OutputService/Preview',
-                request_serializer=raftline_dot_v1_dot_run__service__pb2.PreviewDatasetRequest.SerializeToString,
-                response_deserializer=raftline_dot_v1_dot_run__service__pb2.PreviewDatasetResponse.FromString,
+                '/raftline_node.v1.StorageService/Preview',
+                request_serializer=raftline__node_dot_v1_dot_outputs__pb2.PreviewRequest.SerializeToString,
+                response_deserializer=raftline__node_dot_v1_dot_outputs__pb2.PreviewResponse.FromString,
                 _registered_method=True)
         self.Clean = channel.unary_unary(
-                '/raftline_node.v1.OutputService/Clean',
-                request_serializer=raftline__node_dot_v1_dot_outputs__pb2.Cleanups.SerializeToString,
-                response_deserializer=raftline__node_dot_v1_dot_outputs__pb2.Cleanups.FromString,
+                '/raftline_node.v1.StorageService/Clean',
+                request_serializer=raftline__node_dot_v1_dot_outputs__pb2.CleanRequest.SerializeToString,
+                response_deserializer=raftline__node_dot_v1_dot_outputs__pb2.CleanResponse.FromString,
                 _registered_method=True)
 
 
-class OutputServiceServicer(object):
+class StorageServiceServicer(object):
     """Reaches storage that only another node sees. Served to members only.
     """
 
     def Preview(self, request, context):
-        """The caller has checked that its user may see the run, and gives the run's whole id.
-        """
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -66,27 +64,27 @@ class OutputServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
 
-def add_OutputServiceServicer_to_server(servicer, server):
+def add_StorageServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Preview': grpc.unary_unary_rpc_method_handler(
                     servicer.Preview,
-                    request_deserializer=raftline_dot_v1_dot_run__service__pb2.PreviewDatasetRequest.FromString,
-                    response_serializer=raftline_dot_v1_dot_run__service__pb2.PreviewDatasetResponse.SerializeToString,
+                    request_deserializer=raftline__node_dot_v1_dot_outputs__pb2.PreviewRequest.FromString,
+                    response_serializer=raftline__node_dot_v1_dot_outputs__pb2.PreviewResponse.SerializeToString,
             ),
             'Clean': grpc.unary_unary_rpc_method_handler(
                     servicer.Clean,
-                    request_deserializer=raftline__node_dot_v1_dot_outputs__pb2.Cleanups.FromString,
-                    response_serializer=raftline__node_dot_v1_dot_outputs__pb2.Cleanups.SerializeToString,
+                    request_deserializer=raftline__node_dot_v1_dot_outputs__pb2.CleanRequest.FromString,
+                    response_serializer=raftline__node_dot_v1_dot_outputs__pb2.CleanResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'raftline_node.v1.OutputService', rpc_method_handlers)
+            'raftline_node.v1.StorageService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('raftline_node.v1.OutputService', rpc_method_handlers)
+    server.add_registered_method_handlers('raftline_node.v1.StorageService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
-class OutputService(object):
+class StorageService(object):
     """Reaches storage that only another node sees. Served to members only.
     """
 
@@ -104,9 +102,9 @@ class OutputService(object):
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/raftline_node.v1.OutputService/Preview',
-            raftline_dot_v1_dot_run__service__pb2.PreviewDatasetRequest.SerializeToString,
-            raftline_dot_v1_dot_run__service__pb2.PreviewDatasetResponse.FromString,
+            '/raftline_node.v1.StorageService/Preview',
+            raftline__node_dot_v1_dot_outputs__pb2.PreviewRequest.SerializeToString,
+            raftline__node_dot_v1_dot_outputs__pb2.PreviewResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -131,9 +129,9 @@ class OutputService(object):
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/raftline_node.v1.OutputService/Clean',
-            raftline__node_dot_v1_dot_outputs__pb2.Cleanups.SerializeToString,
-            raftline__node_dot_v1_dot_outputs__pb2.Cleanups.FromString,
+            '/raftline_node.v1.StorageService/Clean',
+            raftline__node_dot_v1_dot_outputs__pb2.CleanRequest.SerializeToString,
+            raftline__node_dot_v1_dot_outputs__pb2.CleanResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,0 +1,69 @@
+"""The publish protocol on each kind of destination."""
+
+import concurrent.futures
+import uuid
+
+import pytest
+
+from raftline_node import storage
+from raftline_node.storage.publish import Publication, fence, publish
+from tests.support.publishing import LATER, NEW, OLD, STORIES, check_every_point, litter, read, writer
+
+
+@pytest.fixture(params=["folder", "s3", "hdfs"])
+def lake(request, tmp_path, monkeypatch):
+    if request.param == "s3":
+        return request.getfixturevalue("s3").new_folder()
+    if request.param == "hdfs":
+        monkeypatch.setenv("HADOOP_CONF_DIR", str(request.getfixturevalue("yarn").conf))
+        return f"hdfs:///{uuid.uuid4().hex}"
+    return str(tmp_path / "lake")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return str(tmp_path / "storage")
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_an_attempt_that_stops_at_any_point(story, root, lake, monkeypatch):
+    check_every_point(monkeypatch, root, lake, story)
+
+
+def test_only_replace_deletes(root, lake):
+    to = f"{lake}/sales"
+    writer(OLD)(to)
+    with pytest.raises(storage.StorageError, match="already has data.*mode: replace"):
+        publish(root, Publication("one", "t", 1), to, writer(NEW))
+    assert fence(root, Publication("one", "t", 1)) is None
+    assert {entry.name for entry in storage.list_files(to) if not entry.hidden} == OLD.keys()
+
+    publish(root, Publication("two", "t", 1, replace=True), to, writer(NEW))
+    assert read(to) == NEW
+    assert not litter(to)
+    with pytest.raises(storage.StorageError, match="already has data"):
+        publish(root, Publication("three", "t", 1), to, writer(LATER))
+    assert read(to) == NEW
+
+
+def test_of_runs_that_create_at_once_one_wins(root, lake):
+    to = f"{lake}/sales"
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        runs = {
+            name: pool.submit(publish, root, Publication(name, "t", 1), to, writer({name: b"x"}))
+            for name in "abcd"
+        }
+    (winner,) = [name for name, run in runs.items() if not run.exception()]
+    assert read(to) == {winner: b"x"}
+
+
+def test_logs_and_the_storage_id(lake):
+    log = storage.log_uri(lake, "run", "copy[a b]", 1)
+    assert (storage.log_size(log), storage.read_log(log, 0, 10)) == (0, b"")
+    for offset, data in ((0, b"one "), (4, b"two "), (4, b"two three"), (13, b" four")):
+        storage.append_log(log, offset, data)
+    assert storage.log_size(log) == 18
+    assert storage.read_log(log, 2, 13) == b"e two three f"
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        assert len(set(pool.map(storage.storage_id, [lake] * 4))) == 1
+    assert storage.storage_id(lake) != storage.storage_id(f"{lake}/other")
