@@ -22,7 +22,9 @@ MAX_ENTRIES_PER_USER = 5_000
 
 def entries(state: State, user: str) -> list[pb.CacheRecord]:
     records = state.table(CACHE).values()
-    return [record for record in records if record.stage == pb.CACHE_STAGE_READY and record.entry.user == user]
+    return [
+        record for record in records if record.stage == pb.CACHE_STAGE_READY and record.entry.user == user
+    ]
 
 
 def find(state: State, user: str, key: str) -> pb.CacheRecord | None:

@@ -52,7 +52,9 @@ def put_connection(state: State, body: ConnectionRecord, caller: Caller) -> pb.P
 
 
 @command(pb.RemoveConnectionRequest)
-def remove_connection(state: State, body: pb.RemoveConnectionRequest, caller: Caller) -> pb.RemoveConnectionResponse:
+def remove_connection(
+    state: State, body: pb.RemoveConnectionRequest, caller: Caller
+) -> pb.RemoveConnectionResponse:
     record = find_connection(state, caller.user, body.name)
     _remove(state.table(CONNECTIONS), record, caller)
     folders.release(state, record.driver_folder)

@@ -1,0 +1,127 @@
+"""Readies a dataset's values for a table, refusing those that the database would change in silence."""
+
+import json
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raftline_node.databases.errors import column_error
+from raftline_node.databases.session import Target
+from raftline_node.databases.types import INSTANT, LOCAL_TIME
+
+_WIDER = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+    **dict.fromkeys((pa.large_string(), pa.string_view(), pa.null()), pa.string()),
+    **dict.fromkeys((pa.large_binary(), pa.binary_view()), pa.binary()),
+}
+_DAY_US = 86_400_000_000
+# The years 1 to 9999, in days from 1970.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+
+
+def plain_type(kind: Any) -> Any:
+    """Parquet from other writers has more types than the loaders need to know."""
+    if pa.types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if pa.types.is_timestamp(kind):
+        return INSTANT if kind.tz else LOCAL_TIME
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(plain_type(kind.value_type))
+    if pa.types.is_fixed_size_binary(kind):
+        return pa.binary()
+    if pa.types.is_time(kind):
+        return pa.string()
+    return _WIDER.get(kind, kind)
+
+
+def fit(array: Any, target: Target) -> Any:
+    try:
+        array = array.cast(plain_type(array.type))
+    except pa.ArrowException as error:
+        raise column_error(target.name, f"cannot be loaded exactly: {error}") from None
+    if target.scale is not None:
+        return _fit_number(array, target, target.scale)
+    if target.time_digits is not None and pa.types.is_timestamp(array.type):
+        step_us = _DAY_US if target.time_digits < 0 else 10 ** max(6 - target.time_digits, 0)
+        micros = array.cast(pa.int64())
+        _require(pc.equal(pc.multiply(pc.divide(micros, step_us), step_us), micros), array, target)
+    return array
+
+
+def _fit_number(array: Any, target: Target, scale: int) -> Any:
+    kind = array.type
+    if pa.types.is_boolean(kind):
+        return array.cast(pa.int8())
+    if pa.types.is_decimal(kind) and kind.scale > scale:
+        _require(pc.equal(pc.round(array, scale, round_mode="towards_zero"), array), array, target)
+        return array.cast(pa.decimal128(kind.precision, max(scale, 0)))
+    if pa.types.is_string(kind):
+        too_fine = pc.match_substring_regex(array, rf"\.\d{{{max(scale, 0)}}}\d*[1-9]\d*$")
+        _require(pc.invert(too_fine), array, target)
+    # A float is inexact already, so a decimal column may round it. A whole number may not lose a fraction.
+    if pa.types.is_floating(kind) and scale == 0:
+        _require(pc.and_(pc.is_finite(array), pc.equal(pc.trunc(array), array)), array, target)
+        return each(array, lambda number: str(int(number)))
+    return array
+
+
+def _require(kept: Any, array: Any, target: Target) -> None:
+    if kept.false_count:
+        value = array.filter(pc.invert(kept))[:1].cast(pa.string())[0]
+        raise column_error(
+            target.name,
+            f"holds {value}, which the table's {target.type_name} would round; "
+            "round it in SQL first, or widen the column",
+        )
+
+
+def in_common_era(times: Any) -> bool:
+    """Whether all dates or timestamps lie in the years 1 to 9999."""
+    is_date = pa.types.is_date(times.type)
+    least, most = pc.min_max(times.view(pa.int32() if is_date else pa.int64())).as_py().values()
+    per_day = 1 if is_date else _DAY_US
+    return least is None or bool(least // per_day >= _FIRST_DAY and most // per_day <= _LAST_DAY)
+
+
+def time_texts(times: Any, target: Target) -> Any:
+    """Dates or timestamps as ISO text in UTC, for a database that has only four-digit years."""
+    if not in_common_era(times):
+        raise column_error(target.name, "holds a time outside the years 1 to 9999")
+    if pa.types.is_timestamp(times.type):
+        times = times.cast(pa.date32() if target.time_digits == -1 else LOCAL_TIME)
+    return times.cast(pa.string())
+
+
+def each(array: Any, to_text: Callable[[Any], str]) -> Any:
+    """For the rarer types, which Arrow has no function to write."""
+    values = array.to_pylist(maps_as_pydicts="strict")
+    return pa.array([None if value is None else to_text(value) for value in values], pa.string())
+
+
+def as_json(array: Any) -> Any:
+    return each(array, _json)
+
+
+def _json(value: Any) -> str:
+    # json.dumps could write a decimal only as a string or a rounded float.
+    match value:
+        case dict():
+            return "{" + ",".join(f"{_json(str(key))}:{_json(item)}" for key, item in value.items()) + "}"
+        case list():
+            return "[" + ",".join(map(_json, value)) + "]"
+        case Decimal():
+            return f"{value:f}"
+        case date():
+            return _json(value.isoformat())
+        case bytes():
+            return _json(value.hex())
+    return json.dumps(value, ensure_ascii=False, default=str)

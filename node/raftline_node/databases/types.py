@@ -1,0 +1,127 @@
+"""The types of a dataset's columns, and conversion into them that changes no value."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raftline_node.databases.dialect import find_name
+from raftline_node.databases.errors import DatabaseError, column_error, unreadable
+
+MAX_PRECISION = 38  # Spark's widest decimal.
+INSTANT = pa.timestamp("us", "UTC")
+LOCAL_TIME = pa.timestamp("us")
+# For a decimal that declares no scale. The type must not depend on one night's values.
+FREE_DECIMAL = pa.decimal128(MAX_PRECISION, 18)
+
+_NAMED = {
+    **dict.fromkeys(("string", "text", "varchar"), pa.string()),
+    **dict.fromkeys(("boolean", "bool"), pa.bool_()),
+    **dict.fromkeys(("int", "integer"), pa.int32()),
+    **dict.fromkeys(("bigint", "long"), pa.int64()),
+    "tinyint": pa.int8(),
+    "smallint": pa.int16(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": INSTANT,
+    "timestamp_ntz": LOCAL_TIME,
+    "binary": pa.binary(),
+}
+
+
+def parse_types(types: Mapping[str, str], names: list[str]) -> dict[str, Any]:
+    """A task's `types`, by the names that the columns really have."""
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise column_error(repeated[0], "is in the result twice; give each a name of its own with AS")
+    return {find_name(name, names, "the source"): parse_type(name, text) for name, text in types.items()}
+
+
+def parse_type(column: str, text: str) -> Any:
+    word = text.lower().replace(" ", "")
+    if word in _NAMED:
+        return _NAMED[word]
+    match = re.fullmatch(r"(?:decimal|numeric)\((\d+)(?:,(\d+))?\)", word)
+    if match and max(1, int(match[2] or 0)) <= int(match[1]) <= MAX_PRECISION:
+        return pa.decimal128(int(match[1]), int(match[2] or 0))
+    raise column_error(
+        column,
+        f"cannot have the type {text!r}; `types` takes {', '.join(_NAMED)} and decimal(P,S) up to P=38",
+    )
+
+
+def decimal_type(precision: int, scale: int) -> Any:
+    """The type for a declared decimal. One too wide for Spark stays exact as text."""
+    precision, scale = max(precision - min(scale, 0), scale), max(scale, 0)
+    return pa.decimal128(precision, scale) if precision <= MAX_PRECISION else pa.string()
+
+
+def from_text(column: str, texts: Any, wanted: Any) -> Any:
+    """Parses an array of text, or names the column and a value that does not fit."""
+    try:
+        return _parse(texts, wanted)
+    except pa.ArrowInvalid:
+        while len(texts) > 1:
+            half = texts[: len(texts) // 2]
+            try:
+                _parse(half, wanted)
+                texts = texts[len(half) :]
+            except pa.ArrowInvalid:
+                texts = half
+    raise misfit(column, texts[0].as_py(), wanted)
+
+
+def spark_name(kind: Any) -> str:
+    if pa.types.is_decimal(kind):
+        return f"decimal({kind.precision},{kind.scale})"
+    return next(name for name, named in _NAMED.items() if named == kind)
+
+
+def misfit(column: str, value: object, wanted: Any) -> DatabaseError:
+    return unreadable(column, f"holds {value!r:.80}, which {spark_name(wanted)} cannot keep exactly")
+
+
+def _parse(texts: Any, wanted: Any) -> Any:
+    if pa.types.is_decimal(wanted):
+        return _parse_decimals(texts, wanted)
+    try:
+        return texts.cast(wanted)
+    except pa.ArrowInvalid:
+        if pa.types.is_integer(wanted):
+            return pc.replace_substring_regex(texts, r"\.0*$", "").cast(wanted)
+        if pa.types.is_date(wanted):
+            return pc.replace_substring_regex(texts, r"[ T]00:00(:00(\.0*)?)?$", "").cast(wanted)
+        if not pa.types.is_timestamp(wanted):
+            raise
+    # A time with no offset is in UTC, as every session is.
+    texts = pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d)$", r"\1 00:00")
+    texts = pc.replace_substring_regex(texts, r"([ T]\d\d:[\d:.]+)$", r"\1Z")
+    return texts.cast(INSTANT).cast(wanted)
+
+
+def _parse_decimals(texts: Any, wanted: Any) -> Any:
+    # Arrow's parser can overflow in silence, so the digits are counted first.
+    fits = rf"^[-+]?0*\d{{0,{wanted.precision - wanted.scale}}}(\.\d{{0,{wanted.scale}}})?$"
+    if pc.match_substring_regex(texts, fits).false_count:
+        texts = pc.replace_substring_regex(texts, r"(\.\d*[1-9])0+$|\.0*$", r"\1")
+        if pc.match_substring_regex(texts, fits).false_count:
+            raise pa.ArrowInvalid("too many digits")
+    return texts.cast(wanted)
+
+
+def table_from_rows(names: list[str], rows: list[Any]) -> Any:
+    """A small result whose types only its values tell."""
+    parse_types({}, names)
+    arrays = []
+    for index in range(len(names)):
+        values = [row[index] for row in rows]
+        try:
+            array = pa.array(values)
+        except (pa.ArrowException, OverflowError):
+            array = pa.nulls(len(values))
+        if not (array.type in _NAMED.values() or pa.types.is_decimal128(array.type)):
+            array = pa.array([None if value is None else str(value) for value in values], pa.string())
+        arrays.append(array)
+    return pa.table(arrays, names=names)

@@ -1,0 +1,97 @@
+"""`ingest`, `load` and `sql` tasks that name a connection."""
+
+import asyncio
+from contextlib import suppress
+
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from raftline.v1.run_pb2 import EFFECT_APPLIED, EFFECT_NOT_APPLIED, Effect, Output
+from raftline.v1.workflow_pb2 import LoadMode
+from raftline.workflow.errors import WorkflowError
+from raftline.workflow.folder import read_text
+from raftline_node import storage
+from raftline_node.agent.jobs import render
+from raftline_node.databases.access import PROGRAM, Access
+from raftline_node.engines import database_ingest
+from raftline_node.engines.base import Exit, Job, Json, Launch, TaskFailed, launch_program, program_result
+from raftline_node.spark.application import sql_text
+
+_SETTLE_TIMEOUT_S = 300
+
+
+class DatabaseEngine:
+    async def prepare(self, job: Job) -> Launch | Output:
+        if job.spec.HasField("ingest"):
+            return await database_ingest.prepare(job)
+        try:
+            access = _access(job)
+            action = "load" if job.spec.HasField("load") else "sql"
+            arguments = await access.arguments(action, job.scratch()) | _attempt(job)
+            if action == "load":
+                arguments["load"] = _load(job)
+            else:
+                arguments["script"] = _script(job, sql_text(job))
+                await database_ingest.make_folder(job, job.output_uri)
+        except TaskFailed as failure:
+            if job.attempt.number == 1:
+                failure.effect = EFFECT_NOT_APPLIED
+            raise
+        return launch_program(job, PROGRAM, arguments, masks=access.address.secrets)
+
+    async def collect(self, job: Job, exit: Exit) -> Output:
+        if job.spec.HasField("ingest"):
+            return await database_ingest.collect(job, exit)
+        output = ParseDict(program_result(job, exit), Output())
+        if job.spec.HasField("sql") and not output.uri:
+            await asyncio.to_thread(storage.remove, job.output_uri)
+        return output
+
+
+async def settle(job: Job) -> Effect:
+    """Shuts out the task's attempts so far, and tells whether one of them committed."""
+    arguments = _attempt(job) | {"wait_s": 0}
+    if job.spec.HasField("sql"):
+        with suppress(TaskFailed, WorkflowError):
+            arguments["script"] = _script(job, job.spec.sql.text or _stored_sql(job))
+    answer = await _access(job).call("settle", arguments, _SETTLE_TIMEOUT_S)
+    return EFFECT_APPLIED if answer["applied"] else EFFECT_NOT_APPLIED
+
+
+def _stored_sql(job: Job) -> str:
+    run = job.node.state.find_run(job.run.id)
+    return read_text(job.node.folder(run.record.folder), render(job, job.spec.sql.file))
+
+
+def _access(job: Job) -> Access:
+    return Access(job.node, job.run.user, job.spec.load.connection or job.spec.sql.connection)
+
+
+def _attempt(job: Job) -> Json:
+    values = {name: MessageToDict(value) for name, value in job.values.items()}
+    return {"key": job.key, "attempt": job.attempt.number, "values": values}
+
+
+def _load(job: Job) -> Json:
+    action = job.spec.load
+    outputs = [output for output in job.input_outputs.get(action.source, []) if output.uri]
+    if not outputs or not all(output.HasField("rows") for output in outputs):
+        raise TaskFailed(f"{action.source} left no dataset to load: a folder of Parquet files and no others")
+    return {
+        "dataset_uris": [output.uri for output in outputs],
+        "table": render(job, action.table),
+        "mode": LoadMode.Name(action.mode).removeprefix("LOAD_MODE_").lower(),
+        "key": [render(job, name) for name in action.key],
+        "where": action.where,
+    }
+
+
+def _script(job: Job, text: str) -> Json:
+    return {
+        "text": text,
+        "output_uri": job.output_uri,
+        "variables": list(job.spec.sql.set),
+        "may_write": not job.run.sample_rows or job.spec.sample,
+    }
+
+
+ENGINE = DatabaseEngine()

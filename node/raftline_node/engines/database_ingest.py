@@ -1,0 +1,164 @@
+"""An `ingest` from a database: from the cache if it may be, else by a built-in reader or by Spark."""
+
+import asyncio
+import json
+from pathlib import Path
+
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from raftline.v1.common_pb2 import Value
+from raftline.v1.run_pb2 import Output
+from raftline_node import storage
+from raftline_node.agent.jobs import render
+from raftline_node.databases import caching, jdbc_driver
+from raftline_node.databases.access import PROGRAM, Access
+from raftline_node.engines.base import Exit, Job, Json, Launch, TaskFailed, launch_program, program_result
+from raftline_node.spark.application import Application, require_success, with_options
+from raftline_node.state import settings
+from raftline_node.state.watermarks import watermark_key
+from raftline_node.tasks import database as program
+
+_JDBC_REQUEST = "raftline-jdbc.json"
+
+
+async def prepare(job: Job) -> Launch | Output:
+    access = Access(job.node, job.run.user, job.spec.ingest.connection)
+    arguments = _arguments(job)
+    key = caching.key_of(job, access, arguments)
+    if hit := await caching.take(job, key):
+        if not job.run.sample_rows:
+            entry = hit.entry
+            return Output(
+                uri=hit.uri, rows=entry.rows, bytes=entry.bytes, cache="hit", watermark=hit.watermark
+            )
+        await make_folder(job, job.output_uri)
+        arguments |= await access.arguments("sample", job.scratch()) | {"cache_uri": hit.uri}
+        return _launch(job, access, arguments, "hit")
+    status = caching.status_of_read(job, key)
+    arguments["cache_uri"] = await caching.reserve(job, key, arguments["table"] or arguments["query"])
+    if _goes_through_spark(job, access):
+        from raftline_node.engines import spark
+
+        uri = arguments["cache_uri"] or arguments["plain_uri"]
+        built, environment = await _application(job, access, arguments, uri)
+        launch = await spark.launch(job, built, environment)
+        launch.note |= {"cache": status, "cache_uri": arguments["cache_uri"], "spark_wrote": uri}
+        return launch
+    for uri in {job.output_uri, arguments["plain_uri"]}:
+        await make_folder(job, uri)
+    return _launch(job, access, arguments | await access.arguments("ingest", job.scratch()), status)
+
+
+async def collect(job: Job, exit: Exit) -> Output:
+    if uri := exit.note.get("spark_wrote"):
+        require_success(exit)
+        result = await _seal_spark_read(job, uri)
+    else:
+        result = program_result(job, exit)
+    return await _output(job, result, exit.note["cache"], exit.note["cache_uri"])
+
+
+async def yarn_application(job: Job) -> Application:
+    """For the YARN engine. It adds the login to the job's variables and masks."""
+    access = Access(job.node, job.run.user, job.spec.ingest.connection)
+    if not access.address.jdbc_url or not access.record.driver_folder:
+        raise TaskFailed("on YARN an ingest needs a connection with a jdbc: URL and its --driver")
+    arguments = _arguments(job)
+    built, environment = await _application(job, access, arguments, arguments["plain_uri"])
+    job.task_env |= environment
+    return built
+
+
+async def yarn_output(job: Job) -> Output:
+    """For a YARN application that has succeeded."""
+    arguments = _arguments(job)
+    return await _output(job, await _seal_spark_read(job, arguments["plain_uri"]), "off", "")
+
+
+async def make_folder(job: Job, uri: str) -> None:
+    await asyncio.to_thread(storage.create_output, uri)
+    if storage.is_local(uri):
+        job.hand_over(uri)
+
+
+def _arguments(job: Job) -> Json:
+    action = job.spec.ingest
+    incremental = None
+    if action.HasField("incremental"):
+        mark = job.node.state.watermarks.get(watermark_key(job.run.user, job.run.workflow, job.spec.name))
+        initial = action.incremental.initial
+        since = mark.value if mark else Value(text=render(job, initial.text)) if initial.text else initial
+        incremental = {
+            "column": render(job, action.incremental.column),
+            "since": MessageToDict(since),
+            "lookback": render(job, action.incremental.lookback),
+            "is_watermark": bool(mark and mark.run_id),
+        }
+    return {
+        "table": render(job, action.table),
+        "query": action.query,
+        "values": {
+            name: MessageToDict(value) for name, value in job.values.items() if f":{name}" in action.query
+        },
+        "types": {render(job, name): render(job, text) for name, text in action.types.items()},
+        "split_by": render(job, action.split_by),
+        "incremental": incremental,
+        "connections": job.connections,
+        "sample_rows": job.run.sample_rows,
+        "output_uri": job.output_uri,
+        # Where the read goes without the cache. The run's clean-up removes what is no output.
+        "plain_uri": job.output_uri + ".all" * bool(job.run.sample_rows),
+    }
+
+
+def _goes_through_spark(job: Job, access: Access) -> bool:
+    if access.address.kind == "jdbc":
+        return True
+    has_driver = bool(access.address.jdbc_url and access.record.driver_folder)
+    return has_driver and not job.node.setting(settings.INGEST_ENABLED)
+
+
+def _launch(job: Job, access: Access, arguments: Json, status: str) -> Launch:
+    launch = launch_program(job, PROGRAM, arguments, masks=access.address.secrets)
+    launch.note |= {"cache": status, "cache_uri": arguments["cache_uri"]}
+    return launch
+
+
+async def _application(
+    job: Job, access: Access, arguments: Json, uri: str
+) -> tuple[Application, dict[str, str]]:
+    def write_request() -> str:
+        from raftline_node.databases import jdbc_ingest
+
+        output = uri if uri.startswith(("file:", "s3a:")) else storage.spark_uri(uri)
+        source = program.source_of(arguments)
+        request = jdbc_ingest.request(access.address, source, output, job.connections, access.wait_s)
+        (job.folder / _JDBC_REQUEST).write_text(json.dumps(request))
+        return json.dumps(jdbc_ingest.login(access.address))
+
+    login = await asyncio.to_thread(write_request)
+    job.masks += [login, *access.address.secrets]
+    built = with_options(job, str(Path(jdbc_driver.__file__)), [_JDBC_REQUEST])
+    built.jars += await access.unpack_jars(job.scratch())
+    # Spark decides from the application's text whether to bring its S3 connector.
+    built.args.append(uri)
+    return built, {jdbc_driver.LOGIN_VARIABLE: login}
+
+
+async def _seal_spark_read(job: Job, uri: str) -> Json:
+    if job.run.sample_rows:
+        await asyncio.to_thread(storage.create_output, job.output_uri)
+    return await asyncio.to_thread(program.seal_read, uri, _arguments(job))
+
+
+async def _output(job: Job, result: Json, status: str, cache_uri: str) -> Output:
+    output = ParseDict(result.get("sample") or result["read"], Output())
+    ParseDict(result.get("watermark", {}), output.watermark)
+    output.cache = status
+    if status != "hit":
+        read = result["read"]
+        if read["uri"] == cache_uri:
+            await caching.fill(job, cache_uri, read["rows"], read["bytes"], output.watermark)
+        else:
+            output.cache = "off"
+    return output
