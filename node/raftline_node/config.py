@@ -18,7 +18,7 @@ CONSOLE_PORT_OFFSET = 10
 EXIT_RESTART = 75  # Start it again at once. This is no crash, and the restart policy does not count it.
 EXIT_FATAL = 78  # Starting it again cannot help, so the node stops.
 
-_OPTION_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+OPTION_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "slots": ((int,), "a whole number"),
     "standby": ((bool,), "true or false"),
     "listen": ((str,), 'text, such as "0.0.0.0:7470"'),
@@ -66,12 +66,16 @@ class NodeConfig:
                 options |= _parse_options(path.read_text(encoding="utf-8-sig"))
         except (ValueError, ConfigError) as error:
             raise ConfigError(f"{path}: {error}") from None
+        # So that a unit file or an image can insist on it, however the node was set up.
+        if task_user := os.environ.get("RAFTLINE_TASK_USER"):
+            options["settings"] = {"task_user": task_user, **options.get("settings", {})}
         return cls(folder, identity["name"], identity["member_id"], address, **options)
 
     @property
     def console_url(self) -> str:
         """Empty if the console is turned off."""
-        return f"http://{self.console}" if self.console else ""
+        shown = self.console.replace("0.0.0.0:", self.address.rpartition(":")[0] + ":")
+        return f"http://{shown}" if shown else ""
 
     @property
     def ca_file(self) -> Path:
@@ -128,11 +132,11 @@ def _read_identity(folder: Path) -> dict[str, Any]:
 def _parse_options(text: str) -> dict[str, Any]:
     options = tomllib.loads(text)
     for key, value in options.items():
-        if key not in _OPTION_TYPES:
-            near = difflib.get_close_matches(key, _OPTION_TYPES, n=1)
+        if key not in OPTION_TYPES:
+            near = difflib.get_close_matches(key, OPTION_TYPES, n=1)
             hint = f"Did you mean {near[0]!r}?" if near else "A cluster setting goes under [settings]."
             raise ConfigError(f"unknown key {key!r}. {hint}")
-        types, expected = _OPTION_TYPES[key]
+        types, expected = OPTION_TYPES[key]
         if type(value) not in types or (type(value) is list and any(type(v) is not str for v in value)):
             raise ConfigError(f"{key} must be {expected}, not {value!r}")
     if options.get("slots", 0) < 0:

@@ -85,7 +85,7 @@ class Cluster:
         return done
 
     def status(self):
-        with contextlib.closing(self.client()) as client:
+        with self.client() as client:
             self._clients.remove(client)
             return client.cluster_status()
 

@@ -34,8 +34,7 @@ class HostCluster(Cluster):
 
     def __enter__(self):
         self.net.__enter__()
-        for name in [*self.names, OUTSIDE]:
-            self.net.host(name)
+        self.net.host(OUTSIDE, 100)
         return super().__enter__()
 
     def __exit__(self, *failure):
@@ -46,6 +45,8 @@ class HostCluster(Cluster):
         self.net.__exit__()
 
     def _create(self):
+        if not self.names:
+            return
         for name in self.names:
             self.add_host(name)
         first, *others = self.names

@@ -10,13 +10,14 @@ import subprocess
 
 from tests.support.waiting import eventually
 
-SUBNET = "10.77.0"
+SUBNET = "192.0.2"
 _TOOLS_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
 class Host:
-    def __init__(self, ip, holder):
-        self.ip = ip
+    def __init__(self, number, holder):
+        self.number = number
+        self.ip = f"{SUBNET}.{number}"
         self.pid = holder.pid
         self.prefix = _enter(holder.pid)
 
@@ -36,7 +37,7 @@ class Namespaces:
 
     def __enter__(self):
         as_root = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
-        self._switch = Host(None, self._hold(["unshare", *as_root, "--net"]))
+        self._switch = Host(0, self._hold(["unshare", *as_root, "--net"]))
         self._switch.run("ip", "-batch", "-", stdin="link add br0 type bridge\nlink set br0 up\n")
         return self
 
@@ -45,11 +46,11 @@ class Namespaces:
             holder.stdin.close()
             holder.wait()
 
-    def host(self, name):
-        """Makes the host on first use."""
+    def host(self, name, number=None):
+        """Makes the host on first use. Hosts count from 1, but for those given a number from 100."""
         if name not in self._hosts:
-            number = len(self._hosts) + 1
-            host = Host(f"{SUBNET}.{number}", self._hold([*self._switch.prefix, "unshare", "--net"]))
+            number = number or 1 + sum(host.number < 100 for host in self._hosts.values())
+            host = Host(number, self._hold([*self._switch.prefix, "unshare", "--net"]))
             cable = f"link add v{number} type veth peer name eth0 netns {host.pid}"
             self._switch.run("ip", "-batch", "-", stdin=f"{cable}\nlink set v{number} master br0 up\n")
             setup = f"addr add {host.ip}/24 dev eth0\nlink set eth0 up\nlink set lo up\n"

@@ -17,14 +17,13 @@ from raftline._connection.target import DEFAULT_TIMEOUT_S, parse_addresses, pars
 from raftline.errors import RaftlineError
 from raftline.profile import Profile, home
 from raftline.v1.cluster_service_pb2 import NODE_ROLE_UNSPECIFIED, NodeRole
-from raftline_node.config import IDENTITY_FILE, ConfigError, NodeConfig, split_address
+from raftline_node.config import IDENTITY_FILE, ConfigError, NodeConfig
 from raftline_node.hosting import doctor, founding, joining, local, processes, restoring
 from raftline_node.hosting.folders import NewNode, building, check_own_settings
 from raftline_node.hosting.founding import Origin
 from raftline_node.manager.main import running_pid
 from raftline_node.security.certificates import new_cluster_key, site_credentials
 from raftline_node.security.keys import ClusterKey
-from raftline_node.state import settings
 from raftline_node.state.errors import DiskFailure, Refusal
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -43,13 +42,12 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, Option("--detach", "-d", help="Run in the background, and return once ready.")]
 Slots = Annotated[int | None, Option(min=0, max=100_000, help="Tasks that a node runs at once.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A cluster setting.")]
-Own = Annotated[list[str] | None, Option("--own", metavar="KEY=VALUE", help="A setting for this node alone.")]
+Own = Annotated[list[str] | None, Option("--own", metavar="KEY=VALUE", help="A line for its node.toml.")]
 Folder = Annotated[
     Path | None, Option("--dir", help="The node's folder.", show_default="$RAFTLINE_HOME/node")
 ]
 Name = Annotated[str | None, Option(help="The node's name.", show_default="the host's")]
 Address = Annotated[str, Option(metavar="HOST[:PORT]", help="Where other nodes and clients reach this one.")]
-Listen = Annotated[str | None, Option(metavar="HOST:PORT", help="What to bind, if not the address.")]
 Standby = Annotated[bool, Option("--standby", help="Take tasks only while no ordinary node is alive.")]
 Start = Annotated[bool, Option("--start", help="Then run the node. If it is set up already, only run it.")]
 KeyFile = Annotated[Path | None, Option("--key", exists=True, dir_okay=False, help="The cluster key's file.")]
@@ -79,11 +77,15 @@ def up(
         started = local.start(home())
     if existed and wanted:
         local.apply_settings(home(), wanted)
-    _print_nodes(local.nodes(home()), as_json)
-    _say(f"Raftline is ready. Stop it with {'`raftline down`' if detach or not started else 'Ctrl-C'}.")
-    if started and not detach and not local.stay(home(), started):
-        _say(f"The nodes have stopped. Their logs are {home()}/nodes/*/{processes.LOG_FILE}.")
-        raise typer.Exit(1)
+    in_foreground = bool(started) and not detach
+    try:
+        _print_nodes(local.nodes(home()), as_json)
+        _say(f"Raftline is ready. Stop it with {'Ctrl-C' if in_foreground else '`raftline down`'}.")
+        if in_foreground and not local.stay(home(), started):
+            _say(f"The nodes have stopped. Their logs are {home()}/nodes/*/{processes.LOG_FILE}.")
+            raise typer.Exit(1)
+    except KeyboardInterrupt:
+        local.stop(home())
 
 
 @app.command()
@@ -100,7 +102,6 @@ def init_node(
     address: Address,
     name: Name = None,
     folder: Folder = None,
-    listen: Listen = None,
     slots: Slots = None,
     standby: Standby = False,
     given: Settings = None,
@@ -113,7 +114,7 @@ def init_node(
 ) -> None:
     """Makes the first node of a new cluster, and logs this account in as its admin.
 
-    Example: raftline node init --address 10.0.0.1 --set storage=/mnt/shared/raftline
+    Example: raftline node init --address 192.0.2.1 --set storage=/mnt/shared/raftline
     """
     folder = _folder(folder)
     if not (start and (folder / IDENTITY_FILE).exists()):
@@ -122,7 +123,7 @@ def init_node(
         key = ClusterKey.read(key_file) if key_file else new_cluster_key()
         origin = Origin(_pairs(given), key, parse_addresses(expect or []))
         joining.check_not_founded(origin)
-        _found_one(folder, _new_node(name, address, listen, slots, standby, own), origin)
+        _found_one(folder, _new_node(name, address, slots, standby, own), origin)
     _finish(folder, start)
 
 
@@ -140,7 +141,6 @@ def join_node(
     role: Annotated[Role | None, Option(help="Gateways vote.", show_default="the token's")] = None,
     name: Name = None,
     folder: Folder = None,
-    listen: Listen = None,
     slots: Slots = None,
     standby: Standby = False,
     own: Own = None,
@@ -152,11 +152,11 @@ def join_node(
 ) -> None:
     """Makes a further node of a cluster.
 
-    Example: raftline node join 10.0.0.1 --address 10.0.0.2
+    Example: raftline node join 192.0.2.1 --address 192.0.2.2
     """
     folder = _folder(folder)
     if not (start and (folder / IDENTITY_FILE).exists()):
-        node = _new_node(name, address, listen, slots, standby, own)
+        node = _new_node(name, address, slots, standby, own)
         node.role = NodeRole.Value(f"NODE_ROLE_{role.upper()}") if role else NODE_ROLE_UNSPECIFIED
         if key_file:
             token = founding.expected_token(ClusterKey.read(key_file), node.address).text
@@ -204,7 +204,6 @@ def restore(
     ] = None,
     name: Name = None,
     folder: Folder = None,
-    listen: Listen = None,
     nodes: Nodes = None,
     port: Port = None,
     slots: Slots = None,
@@ -217,12 +216,10 @@ def restore(
 
     It needs the token that took the backup, from RAFTLINE_TOKEN or the profile, or else --key.
 
-    Example: raftline cluster restore nightly.backup --address 10.0.0.1
+    Example: raftline cluster restore nightly.backup --address 192.0.2.1
     """
-    if (nodes or port is not None) if address else (name or folder or listen or own):
-        raise ConfigError(
-            "--nodes and --port are for loopback; --name, --dir, --listen and --own need --address."
-        )
+    if (nodes or port is not None) if address else (name or folder or own):
+        raise ConfigError("--nodes and --port are for loopback; --name, --dir and --own need --address.")
     token = (os.environ.get("RAFTLINE_TOKEN") or Profile.load().token).strip()
     wanted = _pairs(given)
     with (
@@ -231,7 +228,7 @@ def restore(
     ):
         origin.settings = wanted
         if address:
-            _found_one(_folder(folder), _new_node(name, address, listen, slots, False, own), origin)
+            _found_one(_folder(folder), _new_node(name, address, slots, False, own), origin)
         elif local.nodes(home()):
             raise ConfigError(f"{home()} has a cluster. Restore into another RAFTLINE_HOME.")
         else:
@@ -263,28 +260,24 @@ def _pairs(given: list[str] | None) -> dict[str, str]:
         key, equals, value = pair.partition("=")
         if not equals:
             raise ConfigError(f"{pair!r} is not KEY=VALUE, such as lease=10s.")
-        settings.check(key, value)
         pairs[key] = value
     return pairs
 
 
 def _new_node(
-    name: str | None,
-    address: str,
-    listen: str | None,
-    slots: int | None,
-    standby: bool,
-    own: list[str] | None,
+    name: str | None, address: str, slots: int | None, standby: bool, own: list[str] | None
 ) -> NewNode:
     if len(addresses := parse_addresses(address)) != 1:
-        raise ConfigError("--address takes one address, such as 10.0.0.1:7470.")
-    options: dict[str, object] = {"listen": listen or processes.listen_address(addresses[0])}
-    split_address(str(options["listen"]))
+        raise ConfigError("--address takes one address, such as 192.0.2.1:7470.")
+    options: dict[str, object] = {"listen": processes.listen_address(addresses[0])}
     if slots is not None:
         options["slots"] = slots
     if standby:
         options["standby"] = True
-    return NewNode(name or socket.gethostname().partition(".")[0], addresses[0], options, _pairs(own))
+    node = NewNode(name or socket.gethostname().partition(".")[0], addresses[0], options)
+    for key, text in _pairs(own).items():
+        node.set(key, text)
+    return node
 
 
 def _found_one(folder: Path, node: NewNode, origin: Origin) -> None:

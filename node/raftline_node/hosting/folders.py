@@ -13,6 +13,7 @@ from raftline.v1.cluster_service_pb2 import NODE_ROLE_GATEWAY, Node, NodeRole
 from raftline_node.config import (
     FOLDER_FORMAT,
     IDENTITY_FILE,
+    OPTION_TYPES,
     SETTINGS_FILE,
     ConfigError,
     NodeConfig,
@@ -44,6 +45,18 @@ class NewNode:
     def __post_init__(self) -> None:
         check_name(self.name)
         check_address(self.address)
+
+    def set(self, key: str, text: str) -> None:
+        """Takes an option or a setting as a command line gives it. Loading node.toml then checks it."""
+        if key not in OPTION_TYPES:
+            self.settings[key] = text
+        elif list in (types := OPTION_TYPES[key][0]):
+            self.options[key] = text.replace(",", " ").split()
+        else:
+            self.options[key] = text
+            if str not in types:
+                with contextlib.suppress(ValueError):
+                    self.options[key] = json.loads(text)
 
     @property
     def record(self) -> NodeRecord:
@@ -100,8 +113,11 @@ def write_node(folder: Path, node: NewNode) -> NodeConfig:
     own = "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in node.settings.items())
     text = f"{_SETTINGS_HEAD}{options}{_SETTINGS_TAIL}[settings]\n{own}"
     write_secret(folder / SETTINGS_FILE, text.encode())
-    config = NodeConfig.load(folder)
-    check_own_settings(config)
+    try:
+        config = NodeConfig.load(folder)
+        check_own_settings(config)
+    except ConfigError as error:
+        raise ConfigError(str(error).removeprefix(f"{folder / SETTINGS_FILE}: ")) from None
     for private in (config.keys_dir, config.state_dir):
         private.mkdir(mode=0o700)
     write_secret(config.keys_dir / NODE_KEY_FILE, node.key)

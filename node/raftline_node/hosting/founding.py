@@ -5,8 +5,11 @@ import shutil
 import sys
 import time
 import uuid
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from google.protobuf.message import Message
 
 from raftline.profile import Profile
 from raftline.v1.cluster_service_pb2 import NODE_ROLE_GATEWAY, ROLE_ADMIN, Token
@@ -16,11 +19,12 @@ from raftline_node.hosting.folders import NewNode, write_cluster_key, write_node
 from raftline_node.security import tokens
 from raftline_node.security.certificates import new_cluster_key
 from raftline_node.security.keys import ClusterKey
-from raftline_node.v1.commands_pb2 import Found
-from raftline_node.v1.hosting_pb2 import AddJoinToken, Founding, JoinTokenRecord
+from raftline_node.state import machine
+from raftline_node.store import Store
+from raftline_node.v1.commands_pb2 import Done, Found
+from raftline_node.v1.hosting_pb2 import AddJoinToken, JoinTokenRecord
 from raftline_node.v1.state_pb2 import TokenRecord
 
-FOUNDING_FILE = "founding.pb"
 ADMIN_TOKEN_FILE = "admin.token"
 _EXPECTED_TTL_MS = 24 * 3_600_000
 
@@ -33,37 +37,44 @@ class Origin:
     key: ClusterKey = field(default_factory=new_cluster_key)
     # Addresses from which a node that holds the key may join, once each.
     expected: list[str] = field(default_factory=list)
-    # A backup's files for the state folder, and the log index that they are at.
-    state_dir: Path | None = None
-    applied_index: int = 0
+    # The state that a backup holds.
+    state_file: Path | None = None
 
 
 def found(members: dict[Path, NewNode], origin: Origin) -> None:
-    cluster_id = str(uuid.uuid4())
+    """The first commands are applied here, so no leader ever acts on a backup's state as it was."""
+    now_ms = time.time_ns() // 1_000_000
     admin = tokens.mint(origin.key, tokens.BEARER, secrets.token_hex())
-    token = Token(id=admin.id, user="admin", role=ROLE_ADMIN, created_ms=time.time_ns() // 1_000_000)
+    token = Token(id=admin.id, user="admin", role=ROLE_ADMIN, created_ms=now_ms)
     records = [node.record for node in members.values()]
-    founding = Founding(
-        found=Found(
-            cluster_id=cluster_id,
+    commands: list[Message] = [
+        Found(
+            cluster_id=str(uuid.uuid4()),
             nodes=records,
             admin=TokenRecord(token=token, secret_sha256=admin.sha256),
             settings=origin.settings,
         )
-    )
+    ]
     for address in origin.expected:
         minted = expected_token(origin.key, address)
         record = JoinTokenRecord(id=minted.id, secret_sha256=minted.sha256, role=NODE_ROLE_GATEWAY)
-        founding.join_tokens.append(AddJoinToken(record=record, ttl_ms=_EXPECTED_TTL_MS))
+        commands.append(AddJoinToken(record=record, ttl_ms=_EXPECTED_TTL_MS))
+
+    configs = [write_node(folder, node) for folder, node in members.items()]
+    first = configs[0].state_dir
+    if origin.state_file:
+        Store.install(origin.state_file, first)
+    with closing(Store(first)) as store:
+        for command in commands:
+            machine.decode(store.apply(store.applied_index + 1, now_ms, machine.encode(command)), Done)
+        index = store.sync()
     voters = [raft.Member(record.member_id, record.node.address, voter=True) for record in records]
-    for folder, node in members.items():
-        config = write_node(folder, node)
+    for config in configs:
         write_cluster_key(config, origin.key)
         write_secret(config.keys_dir / ADMIN_TOKEN_FILE, f"{admin.text}\n".encode())
-        write_secret(config.folder / FOUNDING_FILE, founding.SerializeToString())
-        if origin.state_dir:
-            shutil.copytree(origin.state_dir, config.state_dir, dirs_exist_ok=True)
-        raft.bootstrap(config.raft_dir, voters, origin.applied_index)
+        if config.state_dir != first:
+            shutil.copytree(first, config.state_dir, dirs_exist_ok=True)
+        raft.bootstrap(config.raft_dir, voters, index)
 
 
 def expected_token(key: ClusterKey, address: str) -> tokens.MintedToken:

@@ -46,7 +46,7 @@ def locked(home: Path) -> Iterator[None]:
 def create(home: Path, count: int, port: int | None, slots: int | None, origin: founding.Origin) -> None:
     ports, console_ports = _choose_ports(count, DEFAULT_PORT if port is None else port)
     slots = default_slots(count) if slots is None else slots
-    if not origin.state_dir:  # A restored cluster's datasets are where they were.
+    if not origin.state_file:  # A restored cluster's datasets are where they were.
         origin.settings.setdefault("storage", str(home / "storage"))
     with building(home / "nodes") as draft:
         members = {
@@ -102,16 +102,12 @@ def start(home: Path) -> processes.Started:
 
 
 def stay(home: Path, started: processes.Started) -> bool:
-    """Keeps the cluster until a signal comes or no node is left. False if a node failed at the end."""
+    """Returns when no node is left, with False if they failed."""
     configs = nodes(home)
-    try:
-        while any(running_pid(config.folder) for config in configs):
-            time.sleep(0.25)
-            for process in started.values():
-                process.poll()
-    except KeyboardInterrupt:
-        stop(home)
-        return True
+    while any(running_pid(config.folder) for config in configs):
+        time.sleep(0.25)
+        for process in started.values():
+            process.poll()
     return Profile.load(home).down or not any(process.wait() for process in started.values())
 
 

@@ -10,7 +10,6 @@ from raftline_node.hosting import backups
 from raftline_node.hosting.founding import Origin
 from raftline_node.security.certificates import new_cluster_key
 from raftline_node.security.keys import ClusterKey, SealError
-from raftline_node.store import Store
 from raftline_node.v1.hosting_pb2 import BackupHeader
 
 
@@ -18,14 +17,12 @@ from raftline_node.v1.hosting_pb2 import BackupHeader
 def origin_in(
     backup: Path, scratch: Path, *, token: str, key_file: Path | None, new_key: bool
 ) -> Iterator[Origin]:
-    """The origin's files are in `scratch`, and last as long as the block."""
+    """The origin's file is in `scratch`, and lasts as long as the block."""
     with tempfile.TemporaryDirectory(prefix=".restore-", dir=scratch) as drafts:
-        state_file, state_dir = Path(drafts, "state.db"), Path(drafts, "state")
+        state_file = Path(drafts, "state.db")
         header = backups.unpack(backup, state_file)
         key = new_cluster_key() if new_key else _key_of(header, token, key_file)
-        index = Store.install(state_file, state_dir)
-        state_file.unlink()
-        yield Origin({}, key, state_dir=state_dir, applied_index=index)
+        yield Origin({}, key, state_file=state_file)
 
 
 def _key_of(header: BackupHeader, token: str, key_file: Path | None) -> ClusterKey:

@@ -1,4 +1,4 @@
-"""What a running node does for itself: founds its cluster, restarts when it should, and stops if removed."""
+"""What a running node does for itself: restarts when it should, and stops if removed."""
 
 import asyncio
 import contextlib
@@ -13,12 +13,11 @@ import grpc
 from raftline_node.config import EXIT_RESTART, ConfigError
 from raftline_node.context import Node
 from raftline_node.hosting import backups
-from raftline_node.hosting.founding import FOUNDING_FILE
 from raftline_node.network.servers import REMOVED_DETAILS
 from raftline_node.raft import Member, Unavailable
 from raftline_node.security.certificates import site_credentials
 from raftline_node.state.membership import RESTARTS
-from raftline_node.v1.hosting_pb2 import Founding, PingRequest, RestartRecord
+from raftline_node.v1.hosting_pb2 import PingRequest, RestartRecord
 from raftline_node.v1.hosting_pb2_grpc import PeerServiceStub
 
 log = logging.getLogger(__name__)
@@ -30,22 +29,7 @@ _RESTART_GRACE_S = 0.3
 
 async def run(node: Node) -> None:
     backups.remove_leftovers(node.config)
-    await asyncio.gather(_found(node), _restart_when_due(node), _stop_if_removed(node))
-
-
-async def _found(node: Node) -> None:
-    path = node.config.folder / FOUNDING_FILE
-    if not path.exists():
-        return
-    founding = Founding.FromString(path.read_bytes())
-    while node.state.cluster.id != founding.found.cluster_id:
-        try:
-            for token in founding.join_tokens:
-                await node.propose(token)
-            await node.propose(founding.found)
-        except Unavailable:
-            await asyncio.sleep(0.05)
-    path.unlink()
+    await asyncio.gather(_restart_when_due(node), _stop_if_removed(node))
 
 
 async def _restart_when_due(node: Node) -> None:
@@ -55,7 +39,7 @@ async def _restart_when_due(node: Node) -> None:
     renew_s = expires_s - (expires_s - time.time()) * random.uniform(0.3, 0.5)
     with node.subscribe(RESTARTS.name) as asked:
         while not (reason := _reason_to_restart(node, renew_s)):
-            await asked.wait(_CHECK_EVERY_S)
+            await asked.wait(min(_CHECK_EVERY_S, renew_s - time.time()))
     log.info("the service process restarts, because %s", reason)
     with contextlib.suppress(Unavailable):
         await node.replica.hand_over()

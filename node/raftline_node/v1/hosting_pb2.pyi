@@ -1,5 +1,4 @@
 from raftline.v1 import cluster_service_pb2 as _cluster_service_pb2
-from raftline_node.v1 import commands_pb2 as _commands_pb2
 from raftline_node.v1 import state_pb2 as _state_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -91,14 +90,6 @@ class ForgetNode(_message.Message):
     node: str
     member_id: str
     def __init__(self, node: _Optional[str] = ..., member_id: _Optional[str] = ...) -> None: ...
-
-class Founding(_message.Message):
-    __slots__ = ("found", "join_tokens")
-    FOUND_FIELD_NUMBER: _ClassVar[int]
-    JOIN_TOKENS_FIELD_NUMBER: _ClassVar[int]
-    found: _commands_pb2.Found
-    join_tokens: _containers.RepeatedCompositeFieldContainer[AddJoinToken]
-    def __init__(self, found: _Optional[_Union[_commands_pb2.Found, _Mapping]] = ..., join_tokens: _Optional[_Iterable[_Union[AddJoinToken, _Mapping]]] = ...) -> None: ...
 
 class AddToken(_message.Message):
     __slots__ = ("record", "ttl_ms")
