@@ -1,0 +1,3 @@
+from raftline.cli import main
+
+main()

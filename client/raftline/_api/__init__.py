@@ -1,0 +1,1 @@
+"""The operations of the API by topic, each written once, as coroutines."""

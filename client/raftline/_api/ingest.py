@@ -1,0 +1,23 @@
+"""The workflow behind `raftline ingest`."""
+
+import os
+
+from raftline.errors import InvalidRequestError
+from raftline.v1 import workflow_pb2 as spec
+
+
+def ingest_workflow(
+    connection: str, table: str, query: str, split_by: str, to: str, replace: bool
+) -> spec.Workflow:
+    if bool(table) == bool(query):
+        raise InvalidRequestError("Give either a table or a query to ingest.")
+    if not to:
+        raise InvalidRequestError("Give the folder to write to.")
+    read = spec.IngestAction(connection=connection, table=table, query=query, split_by=split_by)
+    write = spec.PublishAction(
+        source="ingest",
+        to=to if "://" in to else os.path.abspath(os.path.expanduser(to)),
+        mode=spec.PUBLISH_MODE_REPLACE if replace else spec.PUBLISH_MODE_CREATE,
+    )
+    tasks = [spec.TaskSpec(name="ingest", ingest=read), spec.TaskSpec(name="publish", publish=write)]
+    return spec.Workflow(name="ingest", phases=[spec.Phase(name="main", tasks=tasks)])

@@ -1,0 +1,1 @@
+"""Reaching a cluster: where it is, how long to keep trying, and moving between its nodes."""

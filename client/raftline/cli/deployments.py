@@ -1,0 +1,134 @@
+"""Commands for named workflows, their schedules and their watermarks."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raftline.cli.common import Json, ParamFile, Params, Timeout, command, connect, read_params
+from raftline.cli.output import done, print_list
+from raftline.errors import InvalidRequestError
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A deployed workflow.")]
+
+
+@command("deploy", "workflow.yaml", "workflow.yaml --name nightly-dev -p target=dev")
+def deploy(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A workflow file. Its folder is stored too.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="In place of the workflow's own.")] = "",
+    param: Params = None,
+    param_file: ParamFile = None,
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Store a workflow under its name, and start its schedule."""
+    with connect(timeout) as client:
+        deployed = client.deploy(file, read_params(param, param_file), name=name)
+    news = "is unchanged at" if deployed.unchanged else "is now at"
+    done(f"{deployed.name} {news} version {deployed.version}.", deployed, as_json)
+
+
+@command("undeploy", "nightly-dev")
+def undeploy(name: Name, as_json: Json = False, timeout: Timeout = None) -> None:
+    """Remove a workflow and its schedule. Its runs and watermarks stay."""
+    with connect(timeout) as client:
+        client.undeploy(name)
+    done(f"Removed {name}.", {"name": name, "removed": True}, as_json)
+
+
+@command("workflows", "")
+def workflows(as_json: Json = False, timeout: Timeout = None) -> None:
+    """List deployed workflows and their schedules."""
+    with connect(timeout) as client:
+        found = client.workflows()
+    print_list(
+        found,
+        as_json,
+        ["NAME", "VERSION", "OWNER", "SCHEDULE", "NEXT", "DEPLOYED"],
+        lambda each: [
+            each.name,
+            each.version,
+            each.owner,
+            each.schedule and f"{each.schedule.cron} {each.schedule.timezone or 'UTC'}",
+            "paused" if each.paused else each.next_tick_at,
+            each.deployed_at,
+        ],
+        "No workflows are deployed. Add one with `raftline deploy FILE`.",
+    )
+
+
+@command("pause", "nightly")
+def pause(name: Name, as_json: Json = False, timeout: Timeout = None) -> None:
+    """Pause a schedule. Ticks that pass meanwhile get no run."""
+    with connect(timeout) as client:
+        client.pause(name)
+    done(f"Paused {name}.", {"name": name, "paused": True}, as_json)
+
+
+@command("resume", "nightly")
+def resume(name: Name, as_json: Json = False, timeout: Timeout = None) -> None:
+    """Resume a paused schedule."""
+    with connect(timeout) as client:
+        client.resume(name)
+    done(f"Resumed {name}.", {"name": name, "paused": False}, as_json)
+
+
+@command("backfill", "nightly --from 2027-01-01 --to 2027-01-07")
+def backfill(
+    name: Name,
+    start: Annotated[
+        str, typer.Option("--from", metavar="TIME", help="A date or time in the schedule's zone.")
+    ],
+    end: Annotated[
+        str, typer.Option("--to", metavar="TIME", help="It counts too; a date means all of that day.")
+    ],
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Make a run for each tick in a span that has none yet."""
+    with connect(timeout) as client:
+        ticks = client.backfill(name, start, end)
+    print_list(
+        ticks,
+        as_json,
+        ["TICK", "RUN", "NEW"],
+        lambda tick: [tick.scheduled_at, tick.run_id, not tick.existing],
+        "The schedule has no tick in that span.",
+    )
+
+
+@command("watermark list", "", "nightly")
+def list_watermarks(
+    workflow: Annotated[str, typer.Argument(metavar="[WORKFLOW]", help="Only this workflow's.")] = "",
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """List how far incremental ingests have read."""
+    with connect(timeout) as client:
+        marks = client.watermarks(workflow)
+    print_list(
+        marks,
+        as_json,
+        ["WORKFLOW", "TASK", "VALUE", "OWNER", "MOVED", "BY RUN"],
+        lambda mark: [mark.workflow, mark.task, str(mark.value), mark.owner, mark.updated_at, mark.run_id],
+        "No watermarks yet. A run with an incremental ingest sets one when it succeeds.",
+    )
+
+
+@command("watermark set", "nightly orders 2027-01-01T00:00:00", "nightly orders --unset")
+def set_watermark(
+    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW")],
+    task: Annotated[str, typer.Argument(metavar="TASK")],
+    value: Annotated[str | None, typer.Argument(metavar="[VALUE]")] = None,
+    unset: Annotated[
+        bool, typer.Option("--unset", help="Remove it, so that the next run starts over.")
+    ] = False,
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Move a watermark, backward too."""
+    if unset == (value is not None):
+        raise InvalidRequestError("Give either a value or --unset.")
+    with connect(timeout) as client:
+        mark = client.set_watermark(workflow, task, value)
+    done(f"The watermark of {task} is {'removed' if unset else f'now {mark.value}'}.", mark, as_json)

@@ -1,0 +1,154 @@
+"""Follows a run to its end: a live table at a terminal, and plain lines elsewhere."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Protocol
+
+import typer
+
+from raftline.cli import describe
+from raftline.cli.common import INTERRUPTED
+from raftline.cli.output import clean, clean_lines, count, note, paint, print_json
+from raftline.client import Client, RunHandle
+from raftline.errors import RaftlineError, UnavailableError
+from raftline.results import Run, Task
+
+_PROGRESS_EVERY_S = 0.5
+_PROGRESS_LINE_EVERY_S = 10.0
+_TAIL_BYTES = 4000
+_TAIL_LINES = 15
+_TAILS = 3
+
+
+class Display(Protocol):
+    def show(self, run: Run) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class PlainLines:
+    """One line for each change of a task."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, tuple[object, ...]] = {}
+        self._said_at_s: dict[str, float] = {}
+        self._waiting_reason = ""
+
+    def show(self, run: Run) -> None:
+        if not run.ended and run.reason and run.reason != self._waiting_reason:
+            note(f"{time.strftime('%H:%M:%S')} {run.state}: {run.reason}")
+        self._waiting_reason = run.reason
+        for task in run.tasks:
+            yarn = task.attempts[-1].yarn if task.attempts else None
+            news = (task.state, len(task.attempts), task.reason, yarn and (yarn.id, yarn.state))
+            quiet_s = time.monotonic() - self._said_at_s.get(task.name, 0)
+            due = task.state == "running" and task.progress and quiet_s > _PROGRESS_LINE_EVERY_S
+            if task.state != "pending" and (due or news != self._said.get(task.name)):
+                self._said[task.name], self._said_at_s[task.name] = news, time.monotonic()
+                note(f"{time.strftime('%H:%M:%S')} {_line(task)}")
+
+    def close(self) -> None:
+        pass
+
+
+def _line(task: Task) -> str:
+    place, took = describe.task_place(task), describe.task_time(task)
+    parts = [
+        f"{task.name} {task.state}",
+        place and f" on {place}",
+        f" after {took}" if took and task.state != "running" else "",
+        f" (attempt {len(task.attempts)})" if place and len(task.attempts) > 1 else "",
+        f", {count(task.rows, 'row')}" if task.rows is not None else "",
+        f": {detail}" if (detail := describe.task_detail(task)) else "",
+    ]
+    return "".join(parts)
+
+
+def watch(client: Client, run_id: str) -> Run:
+    """Shows a run's progress on standard error, and returns it when it has ended."""
+    display: Display = PlainLines()
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        from raftline.cli.live import LiveTable
+
+        display = LiveTable()
+    turn, ended = threading.Lock(), threading.Event()
+    latest: Run | None = None
+
+    def poll_progress() -> None:
+        # Progress is not replicated, so no change of the run announces it.
+        while not ended.wait(_PROGRESS_EVERY_S):
+            run = latest
+            if run and any(task.state == "running" and task.kind in ("ingest", "load") for task in run.tasks):
+                with suppress(RaftlineError):  # The watch meets the same trouble, and reports it.
+                    progress = {task.name: task.progress for task in client.status(run.id).tasks}
+                    with turn:
+                        if run is latest and not ended.is_set():
+                            for task in run.tasks:
+                                task.progress = progress.get(task.name)
+                            display.show(run)
+
+    threading.Thread(target=poll_progress, daemon=True).start()
+    try:
+        for seen in client.watch(run_id):
+            with turn:
+                display.show(latest := seen)
+        return seen
+    finally:
+        with turn:
+            ended.set()
+            display.close()
+
+
+def follow(client: Client, run_id: str, as_json: bool, *, lasting: bool = True) -> None:
+    """Watches a run, says how it ended and exits accordingly. It is `lasting` if its cluster outlives us."""
+    try:
+        run = watch(client, run_id)
+    except (KeyboardInterrupt, UnavailableError) as error:
+        if lasting:
+            note(f"Stopped watching, which does not stop the run. Watch again with `raftline wait {run_id}`.")
+        raise typer.Exit(INTERRUPTED) if isinstance(error, KeyboardInterrupt) else error from None
+    note_log_tails(client, run)
+    note(paint(clean_lines(describe.run_outcome(run)), run.state, sys.stderr), trusted=True)
+    for step in describe.next_steps(run) if lasting else ():
+        note(step)
+    if as_json:
+        print_json(run)
+    if run.state != "succeeded":
+        raise typer.Exit(1)
+
+
+def note_log_tails(client: Client, run: Run) -> None:
+    for task in [task for task in run.tasks if task.state == "failed" and task.attempts][:_TAILS]:
+        _note_log_tail(client, run, task)
+
+
+def _note_log_tail(client: Client, run: Run, task: Task) -> None:
+    with suppress(RaftlineError):  # The run's outcome matters more than a log that is out of reach.
+        tail = "".join(client.stream_logs(run.id, task.name, follow=False, tail_bytes=_TAIL_BYTES))
+        if tail.strip():
+            note(f"The log of {task.name} ends with:")
+            for line in tail.splitlines()[-_TAIL_LINES:]:
+                note(f"  {clean(line.expandtabs())}")
+
+
+def started(
+    client: Client,
+    handle: RunHandle,
+    detach: bool,
+    as_json: bool,
+    *,
+    verb: str = "Submitted",
+    lasting: bool = True,
+) -> None:
+    """What `run`, `submit`, `ingest` and `recover` do once the cluster has accepted their request."""
+    note(f"This key already has the run {handle.id}." if handle.existing else f"{verb} run {handle.id}.")
+    if detach and as_json:
+        print_json(handle.status())
+        return
+    if not as_json and (detach or not sys.stdout.isatty()):
+        print(handle.id, flush=True)
+    if not detach:
+        follow(client, handle.id, as_json, lasting=lasting)

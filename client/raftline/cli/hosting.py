@@ -1,0 +1,85 @@
+"""Commands that start and stop nodes. The node package does the work, in a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from raftline.cli.common import command
+from raftline.errors import InvalidRequestError, UnavailableError
+
+# -P keeps the working folder's own modules from shadowing ours.
+_NODE = [sys.executable, "-P", "-m", "raftline_node"]
+_NODE_LIBRARIES = ("cryptography", "pyarrow", "pyspark", "pysyncobj", "uvloop")
+
+
+def require_node_extra() -> None:
+    if not all(map(find_spec, _NODE_LIBRARIES)):
+        raise InvalidRequestError(
+            "Only Raftline's client is installed here, and this command needs a node. "
+            "Install the `node` extra: pip install 'raftline[node]'"
+        )
+
+
+def hand_over(arguments: list[str]) -> NoReturn:
+    """Becomes the node's own command, so that signals and the exit code need no passing on."""
+    require_node_extra()
+    os.execv(sys.executable, [*_NODE, *arguments])
+
+
+def node_command(words: str, summary: str) -> None:
+    def run(context: typer.Context) -> None:
+        hand_over([*words.split(), *context.args])
+
+    passing = {"allow_extra_args": True, "ignore_unknown_options": True}
+    command(words, help=summary, add_help_option=False, context_settings=passing)(run)
+
+
+node_command("up", "Start a cluster on this machine, or whichever of its nodes are down.")
+node_command("down", "Stop the cluster on this machine. Its queue and history stay.")
+node_command("node init", "Set up the first node of a new cluster.")
+node_command("node join", "Set up a further node, with a token from `raftline cluster token`.")
+node_command("node start", "Run a node that has been set up.")
+node_command("node stop", "Stop a node.")
+node_command("node key", "Print the cluster's key, which a restore needs.")
+
+
+@contextmanager
+def throwaway_cluster(nodes: int) -> Iterator[Path]:
+    """Yields the home of a new cluster, which is stopped and removed afterward."""
+    import tempfile
+
+    require_node_extra()
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory(prefix="raftline-", ignore_cleanup_errors=True) as home:
+        try:
+            _run_in(home, "up", "--nodes", str(nodes), "--port", "0", "--detach")
+            yield Path(home)
+        finally:
+            _run_in(home, "down")
+
+
+def _run_in(home: str, *arguments: str) -> None:
+    elsewhere = ("RAFTLINE_ADDRESS", "RAFTLINE_TOKEN", "RAFTLINE_CA")
+    environment = {name: value for name, value in os.environ.items() if name not in elsewhere}
+    ended = subprocess.run(
+        [*_NODE, *arguments],
+        env=environment | {"RAFTLINE_HOME": home},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        start_new_session=True,  # A second Ctrl-C must not cut `down` short.
+    )
+    if ended.returncode:
+        raise UnavailableError(
+            f"`{arguments[0]}` failed for the throwaway cluster:\n{ended.stderr.strip()}", "DOWN"
+        )
