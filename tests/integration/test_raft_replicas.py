@@ -111,6 +111,21 @@ def test_one_node_grows_by_snapshot_hands_over_and_leaves(tmp_path):
     uvloop.run(scenario())
 
 
+def test_a_member_that_has_moved_is_reached_at_its_new_address(tmp_path):
+    async def scenario():
+        async with cluster(tmp_path, "abc") as nodes:
+            leader = await leader_of(nodes)
+            old = next(node for node in nodes if node is not leader)
+            await old.stop()
+            moved = await RaftNode(tmp_path / old.member.id, new_member(old.member.id)).start()
+            nodes[nodes.index(old)] = moved
+            await leader.replica.change_member(moved.member)
+            await commit(moved, b"from the new address")
+            assert moved.member in moved.replica.members
+
+    uvloop.run(scenario())
+
+
 def test_only_a_member_that_names_this_node_is_heard(tmp_path):
     async def refusals(address, caller, recipient):
         options = [*raft_node.OPTIONS, *([("grpc.primary_user_agent", caller)] if caller else [])]

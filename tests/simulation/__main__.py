@@ -16,7 +16,13 @@ def attempt(scenario, seed):
         story = run_seed(scenario, seed).story
     except Exception:
         return Counter(failures=1), traceback.format_exc(limit=-3)
-    kinds = {"fault:": "faults", "leads": "elections", "gets": "snapshots"}
+    kinds = {
+        "fault:": "faults",
+        "leads": "elections",
+        "gets": "snapshots",
+        "runs": "attempts",
+        "freezes": "freezes",
+    }
     return Counter(kinds[word] for _, _, what in story if (word := what.split()[0]) in kinds), None
 
 

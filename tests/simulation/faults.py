@@ -6,10 +6,11 @@ MAX_HOSTS = 7
 
 
 class Faults:
-    def __init__(self, world, longest_s=3, extra=()):
+    def __init__(self, world, longest_s=3, clock_jump_s=3600, extra=()):
         self._world = world
         self._random = random = world.random
         self._longest_s = longest_s
+        self._clock_jump_s = clock_jump_s
         self._stopped = False
         kinds = [
             self.partition,
@@ -79,7 +80,7 @@ class Faults:
         victim.paused_until = max(victim.paused_until, self._world.now + self.duration_s())
 
     def jump_clock(self, victim):
-        victim.wall_offset_ms = int(self._random.uniform(-1, 1) ** 3 * 3_600_000)
+        victim.wall_offset_ms = int(self._random.uniform(-1, 1) ** 3 * self._clock_jump_s * 1000)
 
     def crash(self, victim):
         victim.crash()

@@ -1,6 +1,6 @@
-from tests.simulation import raft_scenario
+from tests.simulation import cluster_scenario, raft_scenario
 
-SCENARIOS = {"raft": raft_scenario.simulate}
+SCENARIOS = {"raft": raft_scenario.simulate, "cluster": cluster_scenario.simulate}
 
 
 def run_seed(scenario, seed, trace=None):

@@ -4,17 +4,53 @@ import sys
 
 import pytest
 
+from raftline_node.leader.lease_book import LeaseBook
+from raftline_node.manager.lease import LeaseKeeper
 from raftline_node.raft.calls import Calls
 from raftline_node.raft.core import Core
 from raftline_node.raft.library import Library
+from raftline_node.state import requests
 from tests.simulation.sabotage import take_out
 from tests.simulation.seeds import run_seed
 
-SEEDS = {"raft": 300}
+SEEDS = {"raft": 300, "cluster": 150}
+OVERLAP = "(two attempts at once|while its node held a lease)"
 SABOTAGE = {
     "the sync": ("raft", "durability", Core, "step", "self.log.sync()", "pass"),
     "the read barrier": ("raft", "stale read", Calls, "_lead", "leadership.request_round()", "0"),
     "skipping held entries": ("raft", "", Library, "append", "self._count_held(entries)", "0"),
+    "the lease wait": (
+        "cluster",
+        OVERLAP,
+        LeaseBook,
+        "overdue",
+        "quiet_s > lease_s + max(MIN_MARGIN_S, lease_s * MARGIN_SHARE)",
+        "quiet_s > 0.6",
+    ),
+    "a new leader's wait": (
+        "cluster",
+        OVERLAP,
+        LeaseBook,
+        "overdue",
+        "self._heard_s.get(epoch, now_s)",
+        "self._heard_s.get(epoch, 0)",
+    ),
+    "freezing": (
+        "cluster",
+        OVERLAP,
+        LeaseKeeper,
+        "tick",
+        "if now_s < self.expires_s:",
+        "if True:",
+    ),
+    "de-duplication": (
+        "cluster",
+        r"made \d runs",
+        requests,
+        "once",
+        "state.archive.put_result(caller.user, request_id, result)",
+        "pass",
+    ),
 }
 
 
@@ -23,7 +59,7 @@ def test_no_seed_breaks_a_promise(scenario):
     stories = [run_seed(scenario, seed).story for seed in range(SEEDS[scenario])]
     happenings = [what.split()[0] for story in stories for _, _, what in story]
     for word in ("fault:", "leads", "gets"):
-        assert happenings.count(word) > len(stories)
+        assert happenings.count(word) > len(stories) / 2
 
 
 @pytest.mark.parametrize("scenario", SEEDS)

@@ -55,13 +55,16 @@ class Host:
         self.paused_until = 0.0
         self.crash_in = math.inf
         self.wall_offset_ms = 0
-        self._rate = world.random.uniform(0.995, 1.005)
+        self.rate = world.random.uniform(0.995, 1.005)
         self._origin = world.random.uniform(0, 1000)
         self._step_at = math.inf
 
     def open_machine(self):
         """The state machine as a new process finds it."""
         raise NotImplementedError
+
+    def opened(self):
+        """Follows each start."""
 
     def stepped(self):
         """Follows each step."""
@@ -71,7 +74,7 @@ class Host:
         self.disk.cached = self.disk.synced
 
     def clock(self):
-        return self._origin + self.world.now * self._rate
+        return self._origin + self.world.now * self.rate
 
     def wall_ms(self):
         return EPOCH_MS + int(self.world.now * 1000) + self.wall_offset_ms
@@ -87,6 +90,7 @@ class Host:
         self.core = Core(
             self.name, self.disk, self.machine, self.clock, self.wall_ms, world.random, world.tuning
         )
+        self.opened()
         self.wake()
 
     def crash(self, closes_connections=True):
@@ -156,7 +160,7 @@ class Host:
         for peer in core.take_snapshot_requests():
             self.after(world.random.uniform(0, 0.1), self._send_snapshot, peer)
         self.stepped()
-        self.wake(max(0.0002, (core.due - self.clock()) / self._rate + 1e-6))
+        self.wake(max(0.0002, (core.due - self.clock()) / self.rate + 1e-6))
 
     def _send_snapshot(self, peer):
         world = self.world
@@ -187,7 +191,7 @@ class World:
         self.story = []
         self.safety = Safety(self)
         self._host_type = host_type
-        self._trace = trace
+        self.trace = trace
         self._events = []
         self._order = itertools.count()
         names = [f"n{number}" for number in range(1, voters + 1)]
@@ -207,8 +211,8 @@ class World:
 
     def note(self, who, what):
         self.story.append((self.now, who, what))
-        if self._trace:
-            self._trace(f"{self.now:9.4f} {who} {what}")
+        if self.trace:
+            self.trace(f"{self.now:9.4f} {who} {what}")
 
     def running(self):
         return [host for host in self.hosts.values() if host.core and host.paused_until <= self.now]
@@ -226,13 +230,17 @@ class World:
         return self.random.random() * (2 if late else 0.004) + 0.0002
 
     def send(self, sender, recipient, messages):
-        if (sender, recipient) in self.cut or (self.loss and self.random.random() < self.loss):
-            return
         target = self.hosts[recipient]
-        target.after(self.latency_s(), target.receive, sender, messages)
+        self.carry(self.hosts[sender], target, target.receive, sender, messages)
+
+    def carry(self, source, target, action, *args):
+        """Runs an action at the target, as a message would: perhaps late, twice or never."""
+        if (source.name, target.name) in self.cut or (self.loss and self.random.random() < self.loss):
+            return
+        target.after(self.latency_s(), action, *args)
         if self.repeats and self.random.random() < self.repeats:
             # A repeat may reach the recipient's next process.
-            self.after(self.random.random() ** 3 * 2, target.after, 0, target.receive, sender, messages)
+            self.after(self.random.random() ** 3 * 2, target.after, 0, action, *args)
 
     def after(self, delay_s, action, *args):
         heapq.heappush(self._events, (self.now + delay_s, next(self._order), action, args))

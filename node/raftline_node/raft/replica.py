@@ -222,6 +222,7 @@ class Replica:
             return
         with self._stop_on_error():
             outbox = self._core.step()
+            self._transport.leader_id = self._core.leader_id
             if self._linked is not self.members:
                 self._linked = self.members
                 self._transport.set_members(self.members)

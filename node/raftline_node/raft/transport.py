@@ -88,6 +88,7 @@ class Transport:
         self._links: dict[str, _Link] = {}
         self._readers: dict[str, asyncio.Task[Any] | None] = {}
         self._stopped = False
+        self.leader_id: str | None = None
 
     def set_members(self, members: Iterable[Member]) -> None:
         self._members = {member.id: member for member in members}
@@ -98,9 +99,9 @@ class Transport:
             self.send(peer, ())
 
     def find(self, member_id: str) -> Member | None:
-        """A member that is calling this node says where it is now; the list may be out of date."""
+        """A caller gives its address from its own list. Only the leader's is surely newer than this one."""
         member, caller = self._members.get(member_id), self._callers.get(member_id)
-        return member if member and (caller is None or caller.address == member.address) else caller
+        return (caller or member) if member_id == self.leader_id else (member or caller)
 
     def send(self, peer: str, messages: Iterable[pb.RaftMessage]) -> None:
         member, link = self.find(peer), self._links.get(peer)

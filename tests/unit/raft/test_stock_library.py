@@ -1,4 +1,4 @@
-"""Faults in the parts of pysyncobj that the adapter replaces whole. Each names the test of the replacement."""
+"""Faults in the parts of pysyncobj that the adapter replaces whole."""
 
 import pytest
 from pysyncobj import SyncObj, SyncObjConf, replicated

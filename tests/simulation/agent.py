@@ -1,0 +1,100 @@
+"""Stand-ins for all that the product's agent does with files, sockets and engines."""
+
+import asyncio
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from raftline.v1.run_pb2 import Output
+from raftline_node.agent import assignment, core, presence
+from raftline_node.engines.base import Launch, TaskFailed
+from tests.simulation.loop import Time
+
+
+def _host():
+    return asyncio.get_running_loop().host
+
+
+def _nothing(*_, **__):
+    pass
+
+
+async def _take_a_while(*_):
+    await asyncio.sleep(_host().world.random.random() ** 4 * 0.3)
+
+
+class Link:
+    def __init__(self, on_message):
+        self._on_message, self._deferred = on_message, []
+        self._host, self._life = _host(), _host().life
+        self.lost = asyncio.Event()
+
+    async def open(self):
+        self._host.manager.connect(self._on_message)
+
+    def send(self, message):
+        orders, self._deferred = [*self._deferred, message], []
+        if self._host.life == self._life:
+            for order in orders:
+                self._host.manager.obey(order)
+
+    def send_with_next(self, message):
+        self._deferred.append(message)
+
+
+class Logs:
+    follow = adopt_leftovers = discard = _nothing
+    finish = run = _take_a_while
+    path = str
+
+    def __init__(self, node):
+        pass
+
+
+class Folders:
+    make = remove = _take_a_while
+
+
+class Engine:
+    async def prepare(self, job):
+        await _take_a_while()
+        return Launch(["task"])
+
+    async def collect(self, job, exit):
+        if exit.code:
+            raise TaskFailed(f"exit code {exit.code}")
+        return Output()
+
+
+def _make_job(node, run, index):
+    spec = run.plan.tasks[index].spec
+    return SimpleNamespace(node=node, spec=spec, path="", output_uri="", user="", env={}, masks=[])
+
+
+def stand_ins():
+    """Patches to enter for the length of a simulation."""
+    return [
+        patch.multiple(
+            core,
+            Link=Link,
+            Logs=Logs,
+            Folders=Folders,
+            remove_files=_nothing,
+            os=SimpleNamespace(listdir=lambda _: []),
+        ),
+        patch.multiple(
+            assignment,
+            make_job=_make_job,
+            fill_environment=_nothing,
+            engine_for=lambda _: Engine(),
+            results=SimpleNamespace(add_variables=_nothing, apply_check=_nothing),
+            wall_ms=lambda: _host().wall_ms(),
+        ),
+        patch.multiple(
+            presence,
+            now_s=Time.monotonic,
+            conf_dir=_nothing,
+            storage=SimpleNamespace(storage_root=lambda _: "shared", storage_id=str),
+            importlib=SimpleNamespace(metadata=SimpleNamespace(version=str)),
+            os=SimpleNamespace(getpid=lambda: 2),
+        ),
+    ]
