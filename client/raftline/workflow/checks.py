@@ -17,6 +17,7 @@ from raftline.workflow.errors import WorkflowError, at, quoted
 from raftline.workflow.graph import GraphTask, build_graph, phase_name, phases_of
 from raftline.workflow.params import check_declarations, resolve_params
 from raftline.workflow.scope import check_names
+from raftline.workflow.templates import names
 
 EVENTS = ("succeeded", "failed", "interrupted", "canceled", "aborted", "late", "recovered")
 # Any time does for trying a schedule out; a fixed one keeps the check the same everywhere.
@@ -103,8 +104,6 @@ def _check_schedule(workflow: pb.Workflow) -> None:
 
 
 def _check_notify(notify: pb.Notify, workflow: pb.Workflow) -> None:
-    from raftline.workflow.templates import names
-
     require(notify.on, f"it needs `on`, with some of {', '.join(EVENTS)}")
     for event in notify.on:
         check_choice(event.replace("$", ""), EVENTS, "on")

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from raftline.errors import InvalidRequestError
+
 Keys = tuple[str | int, ...]
 
 
-class WorkflowError(ValueError):
+class WorkflowError(InvalidRequestError, ValueError):
     """A mistake in a workflow, its parameters or its folder.
 
     `keys` leads to the place in a workflow file. For a task it starts ("tasks", NAME), in whichever

@@ -18,13 +18,14 @@ class FileOptions:
     delimiter: str = ""
     quote: str = '"'
     escape: str = ""
-    header: bool = True
+    # Unset, these three mean true, 0 and ".", and a file that suggests otherwise is refused.
+    header: bool | None = None
+    skip_footer: int | None = None
+    decimal: str = ""
     skip_rows: int = 0
-    skip_footer: int = 0
     comment: str = ""
     null_values: tuple[str, ...] = ()
     trim: bool = True
-    decimal: str = "."
     thousands: str = ""
     date_format: str = ""
     timestamp_format: str = ""
@@ -43,7 +44,7 @@ class FileOptions:
             with at(key):
                 parsed[key] = _parse_option(key, text)
         result = cls(**parsed)
-        if result.decimal == result.thousands:
+        if (result.decimal or ".") == result.thousands:
             raise WorkflowError("`decimal` and `thousands` must differ", ("thousands",))
         return result
 

@@ -1,8 +1,10 @@
 """The workflow's folder, which travels with a run as a zip archive."""
 
+import fnmatch
 import io
 import os
 import posixpath
+import re
 import shutil
 import stat
 import zipfile
@@ -27,24 +29,29 @@ def list_files(folder: Path) -> dict[str, Path]:
     """The files that travel, by their names in the archive: all but hidden and git-ignored ones."""
     folder = folder.resolve()
     files = {}
-    for path in _walk(folder, _outer_ignores(folder), {folder}):
-        files[path.relative_to(folder).as_posix()] = path
-        if len(files) > limits.FOLDER_FILES:
-            raise WorkflowError(f"{folder} has over {limits.FOLDER_FILES:,} files. {_TOO_LARGE}")
+    with _reading():
+        for path in _walk(folder, _outer_ignores(folder), {folder}):
+            files[path.relative_to(folder).as_posix()] = path
+            if len(files) > limits.FOLDER_FILES:
+                raise WorkflowError(f"{folder} has over {limits.FOLDER_FILES:,} files. {_TOO_LARGE}")
     return files
 
 
-def pack(folder: str | Path, only: Iterable[str] | Mapping[str, Path] | None = None) -> bytes:
-    """Zips the folder. The same files give the same bytes, and no files give b"".
+def pack(folder: str | Path) -> bytes:
+    """Zips the folder. The same files give the same bytes, and no files give b""."""
+    return pack_named(list_files(Path(folder)))
 
-    `only` picks the files: paths in the folder, or names in the archive with the file for each.
-    """
+
+def pack_named(files: Mapping[str, Path]) -> bytes:
+    """Zips files from anywhere, each under the name given."""
+    with _reading():
+        return _zip(files)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        if only is None:
-            return _zip(list_files(Path(folder)))
-        if isinstance(only, Mapping):
-            return _zip(only)
-        return _zip({posixpath.normpath(name): Path(folder, name) for name in only})
+        yield
     except OSError as error:
         raise WorkflowError(f"cannot read {error.filename}: {error.strerror}") from None
 
@@ -192,12 +199,9 @@ def changed_tasks(specs: Iterable[TaskSpec], old: bytes, new: bytes) -> list[str
 
 
 def _named_files(spec: TaskSpec, candidates: set[str]) -> Iterator[str]:
-    import re
-    from fnmatch import filter as matching
-
     words = re.findall(r"[^\s\"'`;&|<>()=]+", " ".join([spec.command.shell, *spec.command.argv]))
     yield from required_files(spec)
     yield from map(posixpath.normpath, [*words, *spec.command.argv, *spec.spark.args])
     for path in filter(is_in_folder, (spec.spark.app, spec.sql.file, spec.ingest.path)):
         pattern = re.sub(r"\$\{[^{}]*\}", "*", posixpath.normpath(path))
-        yield from matching(candidates, pattern) + matching(candidates, f"{pattern}/*")
+        yield from fnmatch.filter(candidates, pattern) + fnmatch.filter(candidates, f"{pattern}/*")

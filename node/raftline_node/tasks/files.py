@@ -1,0 +1,120 @@
+"""The program of an ingest of files: fetches them, reads them, and writes a Parquet dataset."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import compute as pc
+from pyarrow import parquet
+
+from raftline.workflow.columns import parse_type
+from raftline.workflow.errors import WorkflowError
+from raftline.workflow.file_options import FORMATS, FileOptions
+from raftline_node import storage
+from raftline_node.files.ingest import Ingest, LocalFile
+from raftline_node.files.sources import Found, Source, copy_stream, open_source, shown
+from raftline_node.tasks.program import Json, ProgressFile, TaskFailed, run_program
+
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_ENDINGS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".psv": "csv",
+    ".txt": "csv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_ENDINGS |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
+_ROW_GROUP_BYTES = 32 << 20
+
+
+def main(arguments: Json, progress: ProgressFile) -> Json:
+    location = arguments["path"]
+    try:
+        options = FileOptions.parse(arguments["options"])
+        schema = {name: parse_type(kind) for name, kind in arguments["schema"]}
+        with open_source(location, arguments["env"]) as source:
+            if not (found := source.find()):
+                raise TaskFailed(f"there is no file at {shown(location)}")
+            scratch = Path(arguments["scratch"])
+            files = [
+                _fetch(source, file, arguments["format"], scratch / f"file{n}")
+                for n, file in enumerate(found)
+            ]
+            ingest = Ingest(files, schema, options)
+            tables = _counted(ingest.tables(), progress)
+            if arguments["sample_rows"]:
+                tables = _sample(tables, arguments["sample_rows"])
+            rows = _write(tables, ingest.schema, arguments["output"])
+            # A download is whole as the server sent it, but a file in a folder may have been half written.
+            if not location.startswith("http") and not set(found) <= set(source.find()):
+                raise TaskFailed(
+                    f"{shown(location)} changed while it was read; put a `wait` with stable_for first"
+                )
+    except WorkflowError as error:
+        raise TaskFailed(f"options: {error}") from None
+    except OSError as error:
+        raise TaskFailed(f"cannot ingest {shown(location)}: {error}") from None
+    print(f"Read {rows:,} rows from {len(files):,} file{'s' * (len(files) > 1)}")
+    print("Columns:", ", ".join(f"{field.name} {field.type}" for field in ingest.schema))
+    return {}
+
+
+def _fetch(source: Source, file: Found, format_name: str, spare: Path) -> LocalFile:
+    name = PurePosixPath(file.name.lower())
+    compression = _COMPRESSIONS.get(name.suffix)
+    ending = PurePosixPath(name.stem).suffix if compression else name.suffix
+    if ending in (".zip", ".xlsx", ".xls"):
+        raise TaskFailed(
+            f"{file.name} is an archive or a workbook; unpack it, or save it as CSV, in a task before"
+        )
+    format_name = format_name or _ENDINGS.get(ending, "")
+    if format_name not in FORMATS:
+        raise TaskFailed(
+            f"the format of {file.name} is not known; set `format` to one of {', '.join(FORMATS)}"
+        )
+    path = source.fetch(file, spare)
+    if compression:
+        with pa.input_stream(os.fspath(path), compression) as reader:
+            copy_stream(reader, path := spare.with_suffix(".plain"))
+    return LocalFile(file.name, path, format_name)
+
+
+def _counted(tables: Iterator[Any], progress: ProgressFile) -> Iterator[Any]:
+    rows = size = 0
+    for table in tables:
+        rows, size = rows + len(table), size + table.nbytes
+        progress.report(rows, size)
+        yield table
+
+
+def _sample(tables: Iterator[Any], rows: int) -> Iterator[Any]:
+    """Keeps the rows that draw the smallest random numbers."""
+    kept, draws = [], pa.array([], pa.float64())
+    for table in tables:
+        kept, draws = [pa.concat_tables([*kept, table])], pa.concat_arrays([draws, pc.random(len(table))])
+        if len(draws) > rows:
+            best = pc.bottom_k_unstable(draws, rows)
+            kept, draws = [kept[0].take(best)], draws.take(best)
+    yield from kept
+
+
+def _write(tables: Iterator[Any], schema: Any, output: str) -> int:
+    filesystem, path = storage.open_uri(storage.join(output, "part-00000.parquet"))
+    rows, held = 0, [schema.empty_table()]
+    with parquet.ParquetWriter(path, schema, filesystem=filesystem) as writer:
+        for table in tables:
+            rows += len(table)
+            held.append(table)
+            if len(held) > 1000 or sum(part.nbytes for part in held) > _ROW_GROUP_BYTES:
+                writer.write_table(pa.concat_tables(held))
+                held = []
+        if held:
+            writer.write_table(pa.concat_tables(held))
+    return rows
+
+
+if __name__ == "__main__":
+    run_program(main)
