@@ -15,7 +15,9 @@ class LeaseService:
         self.node = node
 
     async def RenewLease(self, request: RenewLeaseRequest, context: Context) -> RenewLeaseResponse:
-        if await self.node.network.require_member(context) != request.node:
+        await self.node.network.require_member(context)
+        record = self.node.state.nodes.get(request.node)
+        if not record or record.member_id != self.node.network.identify(context):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, "A node renews only its own lease.")
         try:
             return await leases.grant(self.node, request)
