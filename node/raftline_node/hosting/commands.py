@@ -16,7 +16,7 @@ from typer import Argument, Option
 from raftline._connection.target import DEFAULT_TIMEOUT_S, parse_addresses, parse_seconds
 from raftline.errors import RaftlineError
 from raftline.profile import Profile, home
-from raftline.v1.cluster_service_pb2 import NODE_ROLE_UNSPECIFIED, NodeRole
+from raftline.v1.cluster_service_pb2 import NODE_ROLE_GATEWAY, NODE_ROLE_UNSPECIFIED, NODE_ROLE_WORKER
 from raftline_node.config import IDENTITY_FILE, ConfigError, NodeConfig
 from raftline_node.hosting import doctor, founding, joining, local, processes, restoring
 from raftline_node.hosting.folders import NewNode, building, check_own_settings
@@ -37,6 +37,8 @@ class Role(StrEnum):
     gateway = "gateway"
     worker = "worker"
 
+
+_ROLES = {Role.gateway: NODE_ROLE_GATEWAY, Role.worker: NODE_ROLE_WORKER, None: NODE_ROLE_UNSPECIFIED}
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, Option("--detach", "-d", help="Run in the background, and return once ready.")]
@@ -157,7 +159,7 @@ def join_node(
     folder = _folder(folder)
     if not (start and (folder / IDENTITY_FILE).exists()):
         node = _new_node(name, address, slots, standby, own)
-        node.role = NodeRole.Value(f"NODE_ROLE_{role.upper()}") if role else NODE_ROLE_UNSPECIFIED
+        node.role = _ROLES[role]
         if key_file:
             token = founding.expected_token(ClusterKey.read(key_file), node.address).text
         elif not token:

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from raftline.v1.cluster_service_pb2 import NodeState
 from raftline.v1.run_pb2 import RunState
 from raftline_node.context import Node
-from raftline_node.state.run import LIVE, state_name
+from raftline_node.state.run import LIVE
 
 
 def render(node: Node, ready: bool) -> bytes:
@@ -46,9 +46,9 @@ class _NodeCollector(Collector):
             yield GaugeMetricFamily(f"raftline_{name}", meaning, value)
         yield CounterMetricFamily("raftline_runs_submitted", "Runs accepted", state.cluster.run_count)
         ended = CounterMetricFamily("raftline_runs_ended", "Runs that ended, by how", labels=["state"])
-        for how in RunState.values():
+        for name, how in RunState.items():
             if how and how not in LIVE:
-                ended.add_metric([state_name(how)], state.cluster.ended_runs.get(how, 0))
+                ended.add_metric([name.removeprefix("RUN_STATE_").lower()], state.cluster.ended_runs.get(how, 0))
         yield ended
 
         records, lag = state.nodes.items(), replica.lag()

@@ -101,12 +101,15 @@ class Network:
         member_id = _presented_id(context)
         return None if member_id in self._node.state.table(REMOVED) else member_id
 
-    async def require_member(self, context: Context) -> None:
-        member_id = _presented_id(context)
-        if member_id in self._node.state.table(REMOVED):
+    async def require_member(self, context: Context) -> str:
+        """The calling node's name. Ends the call unless its certificate is a member's."""
+        member_id, state = _presented_id(context), self._node.state
+        if member_id in state.table(REMOVED):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, REMOVED_DETAILS)
-        if not any(member.id == member_id for member in self._node.replica.members):
-            await context.abort(grpc.StatusCode.PERMISSION_DENIED, "this call takes a member's certificate")
+        for name, record in state.nodes.items():
+            if record.member_id == member_id:
+                return name
+        await context.abort(grpc.StatusCode.PERMISSION_DENIED, "this call takes a member's certificate")
 
     def _page(self, path: str, caller: str) -> tuple[HTTPStatus, bytes]:
         if page := self.pages.get(path):
