@@ -33,7 +33,7 @@ def test_an_attempt_that_stops_at_any_point(story, root, lake, monkeypatch):
 def test_only_replace_deletes(root, lake):
     to = f"{lake}/sales"
     writer(OLD)(to)
-    with pytest.raises(storage.StorageError, match="already has data.*mode: replace"):
+    with pytest.raises(storage.StorageError, match=r"already has data.*mode: replace"):
         publish(root, Publication("one", "t", 1), to, writer(NEW))
     assert fence(root, Publication("one", "t", 1)) is None
     assert {entry.name for entry in storage.list_files(to) if not entry.hidden} == OLD.keys()

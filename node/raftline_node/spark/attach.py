@@ -75,11 +75,11 @@ def _borrowed(jvm: Jvm, conf: dict[str, str], environment: dict[str, str]) -> It
 
     yield
 
-    context = jvm["org.apache.spark.SparkContext"].getActive()
+    context = getattr(jvm["org.apache.spark.SparkContext$"], "MODULE$").getActive()
     if context.isDefined():
         context.get().stop()
     if system.getProperty(RETIRE_PROPERTY):
-        raise Py4JError("the JVM holds something that it cannot give back")
+        raise Py4JError("it has the embedded metastore open")
     jvm["org.apache.hadoop.fs.FileSystem"].closeAll()
     variables.keySet().clear()
     variables.putAll(original)
@@ -135,10 +135,11 @@ def run(request: dict[str, Any], companion: Path) -> int:
             shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink()
         if _is_worn(companion):
             (companion / RETIRE_FILE).touch()
-    except (Py4JError, OSError):
+    except (Py4JError, OSError) as error:
         if code is None:
             raise
-        # The script's outcome stands, but the JVM is not clean.
+        if code == 0:
+            print(f"This JVM will not be used again: {error}", file=sys.stderr)
         (companion / RETIRE_FILE).touch()
     return code
 

@@ -33,11 +33,14 @@ def _become_spark_submit(request: dict[str, Any], private: Path, environment: di
         "-XX:-UsePerfData",
     ]
     archive = installation.class_archive(cache)
-    if archive.exists() and "spark.driver.extraClassPath" not in conf:
+    given = " ".join([*conf.values(), *environment.values()])
+    # Java 17 can crash when something that rewrites classes meets archived ones.
+    rewrites_classes = re.search(r"-javaagent|-agent(lib|path)|FlightRecord", given)
+    if archive.exists() and "spark.driver.extraClassPath" not in conf and not rewrites_classes:
         conf["spark.driver.extraClassPath"] = installation.class_path()
         options += [f"-XX:SharedArchiveFile={archive}", "-Xlog:cds=off", "-Xlog:class+path=off"]
     # The JVM refuses to start with two collectors.
-    if not re.search(r"\+Use\w+GC", " ".join([*conf.values(), *environment.values()])):
+    if not re.search(r"\+Use\w+GC", given):
         options.append("-XX:+UseParallelGC")
     quoted = ['"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", option)) for option in options]
     conf["spark.driver.defaultJavaOptions"] = " ".join(

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from raftline.v1.run_pb2 import Output
@@ -71,7 +72,7 @@ def _copy_links(path: str) -> None:
                 # Under task_user, the copy would be made with the node's rights and not the task's.
                 raise StorageError(f"the output's {os.path.relpath(link, path)} is a link; copy the file")
             target = os.path.realpath(link)
-            if not os.path.exists(target) or os.path.realpath(folder + "/.").startswith(target + "/"):
+            if not os.path.exists(target) or Path(folder).resolve().is_relative_to(target):
                 raise StorageError(f"the output's link {os.path.relpath(link, path)} is broken or a loop")
             os.unlink(link)
             if os.path.isdir(target):

@@ -4,6 +4,7 @@ import datetime
 import ipaddress
 import json
 import subprocess
+import sys
 import zipfile
 from decimal import Decimal
 
@@ -38,6 +39,12 @@ def warm(cluster):
     return client
 
 
+@pytest.fixture(autouse=True)
+def free_the_slot(cluster):
+    yield
+    cluster.client().abort_all()
+
+
 def jvms(cluster):
     found = []
     for process in cluster.processes("n1"):
@@ -52,7 +59,7 @@ def jvms(cluster):
 WRITE_ITEM = """
     import os, pyarrow, pyarrow.parquet
     item = os.environ["item"]
-    table = pyarrow.table({"region": [item] * 2, "total": [1, 2]} | ({"extra": [7, 7]} if item == "b" else {}))
+    table = pyarrow.table({"total": [1, 2]} | ({"extra": [7, 7]} if item == "b" else {}))
     pyarrow.parquet.write_table(table, os.environ["RAFTLINE_OUTPUT"] + "/part.parquet")
 """
 QUERY = """\ufeff-- A comment; with a semicolon\r
@@ -88,7 +95,7 @@ def test_sql_binds_typed_values_reads_unions_and_sets_variables(client, tmp_path
             "wall": {"type": "timestamp", "default": "2027-01-02T03:04:05"},
         },
         "tasks": {
-            "the-parts": {"for_each": "${regions}", "command": "python item.py"},
+            "the-parts": {"for_each": "${regions}", "command": [sys.executable, "item.py"]},
             "query": {"inputs": ["the-parts"], "sql": "q.sql", "set": ["n", "next"]},
         },
     }

@@ -1,0 +1,74 @@
+"""A node whose storage is S3, at a site that has a hive-site.xml."""
+
+import json
+
+import pytest
+
+from raftline_node import storage
+from tests.support.cluster import Cluster, eventually
+from tests.support.s3 import SECRET
+from tests.support.spark import by_name, prepare_spark, records, succeeded, write_folder
+
+HIVE_SITE = """<configuration>
+  <property>
+    <name>javax.jdo.option.ConnectionURL</name>
+    <value>jdbc:derby:;databaseName={folder}/metastore;create=true</value>
+  </property>
+  <property><name>hive.metastore.warehouse.dir</name><value>file://{folder}/warehouse</value></property>
+</configuration>"""
+SCRIPT = """
+    import sys
+    from pyspark.sql import SparkSession
+    spark = SparkSession.builder.getOrCreate()
+    spark.read.csv(sys.argv[1], "region string, total int").write.parquet(sys.argv[2])
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    return write_folder(folder, {"hive-site.xml": HIVE_SITE.format(folder=folder)})
+
+
+@pytest.fixture(scope="module")
+def cluster(s3_server, site, tmp_path_factory):
+    prepare_spark(s3=True)
+    env = s3_server.env | {"HIVE_CONF_DIR": str(site)}
+    with Cluster(tmp_path_factory.mktemp("s3"), 1, 1, {"storage": s3_server.new_folder()}, env) as cluster:
+        yield cluster
+
+
+def test_data_goes_through_s3_from_a_command_to_a_publish(cluster, s3, tmp_path):
+    to, root = s3.new_folder(), cluster.settings["storage"]
+    tasks = {
+        "raw": {"command": r'printf "east,1\neast,2\nwest,4\n" > "$RAFTLINE_OUTPUT/sales.csv"; echo fetched'},
+        "typed": {"inputs": ["raw"], "spark": {"app": "type.py", "args": ["${inputs.raw}", "${output}"]}},
+        "sums": {
+            "inputs": ["typed"],
+            "sql": "SELECT region, sum(total) AS n FROM typed GROUP BY 1 ORDER BY 1",
+        },
+        "look": {"inputs": ["sums"], "command": 'ls "$RAFTLINE_INPUT_SUMS"/*.parquet'},
+        "lake": {"publish": {"from": "sums", "to": to, "format": "csv", "partition_by": ["region"]}},
+    }
+    client = cluster.client()
+    handle = client.run({"name": "on-s3", "tasks": tasks}, folder=write_folder(tmp_path, {"type.py": SCRIPT}))
+    ended = by_name(succeeded(handle))
+    assert ended["sums"].output.uri.startswith(root)
+    assert records(handle, "sums") == [{"region": "east", "n": 3}, {"region": "west", "n": 4}]
+    manifest = json.loads(storage.read_bytes(f"{to}/_raftline.json"))
+    published = {name: storage.read_bytes(f"{manifest['location']}/{name}") for name in manifest["files"]}
+    assert published == {"region=east/part-0.csv": b'"n"\n3\n', "region=west/part-0.csv": b'"n"\n4\n'}
+    eventually(lambda: storage.read_log(storage.log_uri(root, handle.id, "raw", 1), 0, 99) == b"fetched\n")
+    assert not any(SECRET in " ".join(process.cmdline()) for process in cluster.processes("n1"))
+
+    client.purge(handle.id)
+    eventually(lambda: not [key for key in s3.keys(root) if handle.id in key], interval_s=0.2)
+    assert len(s3.keys(to)) == 3
+
+
+def test_tables_go_to_the_sites_metastore(cluster, site):
+    sql = "CREATE TABLE numbers STORED AS ORC AS SELECT id FROM range(4); SELECT count(*) AS n FROM numbers"
+    run = succeeded(cluster.client().run({"name": "site", "tasks": {"t": {"sql": sql, "set": ["n"]}}}))
+    assert run.variables == {"n": 4}
+    assert (site / "metastore").is_dir()
+    assert list((site / "warehouse/numbers").glob("part-*"))
