@@ -256,7 +256,7 @@ HELPER = m.Companion(
     ["sh", "-c", "echo $$ > new; mv new pid; until [ -e go ]; do sleep 0.02; done; echo went; cat"],
     ENV,
 )
-BORROW = 'cd "$RAFTLINE_COMPANION"; until [ -e pid ]; do sleep 0.01; done; cp pid "$pids.x"; mv "$pids.x" "$pids"; '
+BORROW = 'cd "$RAFTLINE_COMPANION"; until [ -e pid ]; do sleep 0.01; done; ln pid "$pids"; '
 
 
 def borrow(manager, name, then, companion=HELPER):

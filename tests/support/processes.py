@@ -31,4 +31,11 @@ def alive(pids):
 
 
 def frozen(pids):
-    return [pid for pid in pids if status_of(pid) == psutil.STATUS_STOPPED]
+    return [pid for pid in pids if status_of(pid) == psutil.STATUS_STOPPED or _waits_in_vfork(pid)]
+
+
+def _waits_in_vfork(pid):
+    """Its child was stopped before it could exec. It stops too, before it runs again."""
+    return status_of(pid) == psutil.STATUS_DISK_SLEEP and frozen(
+        c.pid for c in psutil.Process(pid).children()
+    )

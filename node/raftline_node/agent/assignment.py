@@ -140,6 +140,8 @@ class Assignment:
             job, prepared = await self._prepare_unless_stopped()
             if isinstance(prepared, pb.Output):
                 return self._checked(job, prepared)
+            if self._stop_asked:  # An engine may have swallowed the cancellation.
+                raise _Ended(pb.OUTCOME_KILLED, _KILLED)
             self._start(job, prepared)
             status = await self._ended()
         assert self._job

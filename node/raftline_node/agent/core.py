@@ -13,6 +13,7 @@ from raftline_node.agent.link import Link
 from raftline_node.agent.logs import Logs
 from raftline_node.agent.presence import Presence
 from raftline_node.agent.reporter import Reporter
+from raftline_node.config import ConfigError
 from raftline_node.context import Node
 from raftline_node.manager import messages
 from raftline_node.manager.workspace import Workspace
@@ -26,9 +27,16 @@ from raftline_node.v1.commands_pb2 import NodeDown
 _FAREWELL_STEP_S = 1.0
 
 
+class _ManagerGone(Exception):
+    pass
+
+
 async def run(node: Node) -> None:
     """Runs until cancelled. Raises if the manager has gone."""
-    await Agent.of(node).run()
+    try:
+        await Agent.of(node).run()
+    except* _ManagerGone:
+        raise ConfigError("the service manager has gone, so the service process stops") from None
 
 
 class Agent:
@@ -81,7 +89,7 @@ class Agent:
 
     async def _watch_link(self) -> None:
         await self._link.lost.wait()
-        raise ConnectionError("the service manager has gone")
+        raise _ManagerGone
 
     async def _keep_policy(self) -> None:
         node = self._node
@@ -125,7 +133,7 @@ class Agent:
     def _reconcile(self) -> None:
         state = self._node.state
         before, self._current = self._current, {}
-        for key in state.placed[self._node.name]:
+        for key in sorted(state.placed[self._node.name]):
             run = state.runs[key[0]]
             task = run.tasks[key[1]]
             assignment = before.get(key)
@@ -159,7 +167,7 @@ class Agent:
         folders = {
             name.partition(".")[0] for name in os.listdir(Workspace.of(self._node.config.work_dir).attempts)
         }
-        for leftover in (folders | self._unclaimed.keys()) - self._by_id.keys():
+        for leftover in sorted((folders | self._unclaimed.keys()) - self._by_id.keys()):
             if (status := self._unclaimed.get(leftover)) and not status.ended_ms:
                 self._link.send(messages.Kill(leftover))
             else:

@@ -12,6 +12,7 @@ from raftline_node.state.conditions import names_for
 
 MAX_VARIABLES = 1_000
 MAX_VARIABLES_BYTES = 64 * 1024
+_TELLING_CHARS = 8
 
 
 def parse_variables(data: bytes) -> dict[str, Value]:
@@ -57,7 +58,7 @@ def apply_check(job: Job, output: Output) -> None:
             raise TaskFailed(f"the variable {name} cannot be set: that name is reserved")
         if name in job.run.params:
             raise TaskFailed(f"the variable {name} cannot be set: it is a parameter, and fixed for the run")
-        if any(secret.strip() == as_text(from_value(value)).strip() != "" for secret in job.masks):
+        if _holds_secret(job, as_text(from_value(value))):
             raise TaskFailed(
                 f"the variable {name} cannot be set to a secret: anyone who sees the run sees it"
             )
@@ -79,3 +80,9 @@ def apply_check(job: Job, output: Output) -> None:
     if not passed:
         facts = f"rows = {output.rows}, bytes = {output.bytes}" if counted else f"bytes = {output.bytes}"
         raise TaskFailed(f"its check failed: {job.spec.check} ({facts})")
+
+
+def _holds_secret(job: Job, text: str) -> bool:
+    secrets = filter(None, (job.task_env.get(name, "").strip() for name in job.spec.secrets))
+    # A short one turns up inside other text by chance.
+    return any(secret in text if len(secret) >= _TELLING_CHARS else secret == text for secret in secrets)

@@ -183,9 +183,7 @@ class Supervisor:
                 case messages.Kill():
                     self._lease.kill(order.id)
                 case messages.Grant():
-                    self._lease.grant(order, now_s())
-                    self._heartbeat.beat(now_s(), math.inf if self._lease.frozen else self._lease.expires_s)
-                    self._tell(messages.Holding())
+                    self._take(order)
                 case messages.Warm() if not self._lease.frozen and self._exit_code is None:
                     # Whatever is wrong comes up again when an attempt needs it, and is told then.
                     with contextlib.suppress(OSError, ValueError, KeyError):
@@ -194,6 +192,13 @@ class Supervisor:
                     self._policy.max_restarts, self._policy.period_s = order.max_restarts, order.period_s
                 case messages.Farewell():
                     self._farewell = True
+
+    def _take(self, grant: messages.Grant) -> None:
+        # The watchdog hears of a lease before anything runs under it, and after the last one is enforced.
+        self._lease.tick(now_s())
+        self._heartbeat.beat(now_s(), math.inf if grant.expires_s is None else grant.expires_s)
+        self._lease.grant(grant, now_s())
+        self._tell(messages.Holding())
 
     def _stop(self) -> None:
         self._lease.close(messages.NODE_STOPPED)
