@@ -27,10 +27,15 @@ def require(holds: object, message: str, *keys: str | int) -> None:
 
 
 def check_label(name: str, *keys: str | int) -> None:
-    """Refuses what cannot name a workflow, phase, task or pool."""
+    """Refuses what cannot name a task, pool or connection."""
     if not NAME.fullmatch(name):
         rule = f"use up to {limits.NAME_LENGTH} letters, digits, _, - and ., starting with neither - nor ."
         raise WorkflowError(f"{quoted(name)} cannot be a name; {rule}", keys)
+
+
+def check_title(name: str, *keys: str | int) -> None:
+    """The name of a workflow or a phase may have spaces inside too."""
+    check_label(spaceless if NAME.fullmatch(spaceless := re.sub(r"\b \b", "_", name)) else name, *keys)
 
 
 def check_choice(word: str, known: Iterable[str], key: str) -> None:
@@ -70,7 +75,8 @@ def check_task(spec: pb.TaskSpec) -> None:
         raise WorkflowError(f"it needs one of {', '.join(KINDS)}")
     check_settings(spec)
     if spec.engine == pb.ENGINE_YARN:
-        require(runs_in_spark(spec), "only `spark` tasks and Spark `sql` tasks can run on YARN", "engine")
+        problem = "only `spark`, Spark `sql` and an `ingest` of a database can run on YARN"
+        require(runs_in_spark(spec) or spec.ingest.connection, problem, "engine")
     require(not (spec.check and kind == "wait"), "a wait has no result to check", "check")
     with at(kind):
         _CHECKS[kind](getattr(spec, kind))

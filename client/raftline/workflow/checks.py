@@ -8,9 +8,9 @@ from raftline.workflow.actions import (
     check_choice,
     check_duration,
     check_enum,
-    check_label,
     check_settings,
     check_task,
+    check_title,
     require,
 )
 from raftline.workflow.errors import WorkflowError, at, quoted
@@ -27,7 +27,7 @@ _SOME_TIME_MS = 1_800_000_000_000
 def check(workflow: pb.Workflow, program_sets: Callable[[str], bool] = bool) -> dict[str, GraphTask]:
     """Raises WorkflowError at the first mistake. Gives the tasks by name, with defaults applied."""
     _check_size(workflow)
-    check_label(workflow.name, "name")
+    check_title(workflow.name, "name")
     check_enum(workflow.recovery, pb.Recovery, "recovery")
     check_enum(workflow.engine, pb.Engine, "engine")
     check_duration(workflow.deadline_ms, "deadline")
@@ -80,7 +80,7 @@ def _check_phases(workflow: pb.Workflow) -> None:
         require(name not in seen, f"duplicate phase {quoted(name)}", "phases", index)
         seen.add(name)
         with at("phases", index, label=f"phase {quoted(name)}"):
-            check_label(name, "name")
+            check_title(name, "name")
             check_enum(phase.checkpoint, pb.Checkpoint, "checkpoint")
             require(phase.tasks, "it has no tasks")
 

@@ -54,7 +54,7 @@ def parse(text: str, path: Path) -> Any:
         line = error.problem_mark.line if error.problem_mark else 0
         if error.context_mark and re.search("quoted scalar|simple key|flow", error.context or ""):
             line = error.context_mark.line
-        source = "".join(text.splitlines()[line : line + 1])
+        source = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
         cause = f"{error.problem} {error.context or ''}".strip() + _hint(source, str(error))
         raise WorkflowError(f"{path}:{line + 1}: this is not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
@@ -63,7 +63,9 @@ def parse(text: str, path: Path) -> Any:
 
 
 def _hint(source: str, problem: str) -> str:
-    if re.match(r" *\t", source):
+    if "\xa0" in source:
+        return "; this line or the one above has a no-break space, as text from a web page may"
+    if re.search(r"^ *\t", source, re.MULTILINE):
         return "; indent with spaces, not tabs"
     if "flow" in problem and re.search(r"""(?<!["'])\$\{""", source):
         return '; inside {...} or [...], put a value with ${...} in quotes: "${name}"'

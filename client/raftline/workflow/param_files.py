@@ -34,7 +34,8 @@ def load_params(file: str | PathLike[str]) -> dict[str, Any]:
             raise WorkflowError(
                 f"{path}:{line}: parameter {quoted(name)} must be one value or a list of them"
             )
-    return dict(params)
+    # As in a workflow file, a key with nothing after it is as good as absent.
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def _assignments(lines: list[tuple[int, str]], path: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from raftline.v1.cluster_service_pb2 import ROLE_OPERATOR, ROLE_VIEWER
 from raftline.v1.deployment_service_pb2_grpc import add_DeploymentServiceServicer_to_server
 from raftline.values import from_value
 from raftline.workflow import limits, ticks
-from raftline.workflow.actions import check_label, require
+from raftline.workflow.actions import check_label, check_title, require
 from raftline.workflow.checks import check
 from raftline.workflow.params import resolve_params
 from raftline_node.api.calls import fresh, paged, rpc
@@ -35,7 +35,7 @@ class DeploymentService:
         workflow = request.workflow
         await asyncio.to_thread(check, workflow)
         request.name = request.name or workflow.name
-        check_label(request.name)
+        check_title(request.name)
         for name, value in resolve_params(workflow, request.params, partial=True).items():
             request.params[name].CopyFrom(value)
         # What would fail at the first run, with nobody watching, is refused now.
@@ -112,7 +112,7 @@ class DeploymentService:
     async def SetWatermark(
         self, request: api.SetWatermarkRequest, caller: Caller
     ) -> api.SetWatermarkResponse:
-        check_label(request.workflow)
+        check_title(request.workflow)
         check_label(request.task.partition("[")[0])
         names = request.task + request.owner
         require(

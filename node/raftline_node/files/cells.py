@@ -26,7 +26,7 @@ _TRUE = pa.array(["true", "t", "yes", "y", "1"])
 _FALSE = pa.array(["false", "f", "no", "n", "0"])
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?"
 OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
-NULL_WORDS = r"(?i:null|nil|none|nan|n/a|na|#n/a|\\N|-+|\?)"
+NULL_WORDS = r"(?i:null|nil|none|nan|n/a|na|#n/a|#[a-z/0]+[!?]|\\N|-+|\?)"
 DAY_AND_MONTH = r"(\d{1,2})([./-])(\d{1,2})([./-])(\d{4}|\d\d)([ T,].*)?"
 # Spellings that leave no doubt which number is the month.
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
@@ -78,7 +78,12 @@ def _convert(texts: Any, kind: ColumnType, options: FileOptions) -> Any:
         return pc.if_else(pc.is_null(texts), None, truths)
     if kind.kind in ("date", "timestamp", "timestamptz"):
         return _moments(texts, kind, options)
-    return _numbers(plain_numbers(texts, options), kind)
+    try:
+        return _numbers(plain_numbers(texts, options), kind)
+    except ValueError:
+        # Accountants and typesetters have other ways to write a minus.
+        signed = pc.replace_substring_regex(texts, r"^(?:\((\d.*)\)|(\d.*)-|\x{2212}(.*))$", r"-\1\2\3")
+        return _numbers(plain_numbers(signed, options), kind)
 
 
 def _require(holds: Any) -> None:

@@ -139,8 +139,11 @@ class CsvFile:
 
     def _check_is_header(self, line: int, names: list[str]) -> None:
         sure = "if it is the header, set options.header: true"
-        if len(names) > 1 and sum(map(bool, names)) == 1:
-            raise BadFile(line, f"it names only one of {len(names)} columns; {self._skip_advice()}; {sure}")
+        # An index column at the start and delimiters at the end are usual. Gaps are a title or a banner.
+        named = [index for index, name in enumerate(names) if name]
+        if len(named) <= named[-1] - min(named[0], 1) or (len(named) == 1 and len(names) > 2):
+            problem = f"it names only {len(named)} of {len(names)} columns"
+            raise BadFile(line, f"{problem}; {self._skip_advice()}; {sure}")
         if data := next(filter(_DATA.fullmatch, names), None):
             raise BadFile(line, f"{data!r} looks like data; with no header set options.header: false; {sure}")
 
@@ -181,11 +184,14 @@ class CsvFile:
         for table in self._tables():
             self._check_no_header(table, done)
             columns = [self._clean(column.combine_chunks()) for column in table.columns]
-            yield (cleaned := pa.table(columns, self.names))
-            done += len(table)
-            last = cleaned[-1:] if len(table) else last
+            if len(table):
+                # One behind, so that a total is named as such before it fails to convert.
+                yield from [] if last is None else [last]
+                last = pa.table(columns, self.names)
+                done += len(table)
         if last is not None and done > 1 and self._options.skip_footer is None:
-            self._check_no_total([column[0].as_py() for column in last.columns], done - 1)
+            self._check_no_total([column[-1].as_py() for column in last.columns], done - 1)
+        yield from [] if last is None else [last]
 
     def _tables(self) -> Iterator[Any]:
         done = 0
@@ -227,7 +233,9 @@ class CsvFile:
         reader = arrow_csv.open_csv(
             pa.OSFile(str(self._path)),
             arrow_csv.ReadOptions(column_names=names, skip_rows_after_names=1, block_size=4 << 20),
-            arrow_csv.ParseOptions(self.delimiter, self._options.quote or False, newlines_in_values=True),
+            arrow_csv.ParseOptions(
+                delimiter=self.delimiter, quote_char=self._options.quote or False, newlines_in_values=True
+            ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
         for batch in reader:

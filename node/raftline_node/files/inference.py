@@ -13,6 +13,7 @@ from raftline_node.files.cells import NULL_WORDS, OFFSET, matches, plain_numbers
 _WHOLE = r"-?(0|[1-9]\d*)"
 _FRACTION = r"-?(0|[1-9]\d*)?\.\d+|-?\d(\.\d+)?[eE][+-]\d{1,2}"
 _GROUPED = r"-?[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{2,3})*[.,'\x{a0}\x{202f}]\d{3}([.,]\d+)?|-?[\d ]*\d[.,]\d+"
+_NEGATIVE = r"\(\d[\d,.]*[.,]\d+\)|\d[\d,.]*[.,]\d+-|\x{2212}\d[\d,.]*"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _DAY = (
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]{_MONTH}[ -](\d\d)?\d\d|{_MONTH} \d\d?, \d{{4}}"
@@ -37,7 +38,7 @@ class Guess:
             "boolean": "(?i:true|false)",
             "bigint": _WHOLE,
             "double": f"{_WHOLE}|{_FRACTION}",
-            "spelt number": f"{_WHOLE}|{_FRACTION}|{_GROUPED}",
+            "spelt number": f"{_WHOLE}|{_FRACTION}|{_GROUPED}|{_NEGATIVE}",
             "date": _shape(options.date_format) or _DAY,
             "timestamp": _shape(options.timestamp_format)
             or f"({_shape(options.date_format) or _DAY})({_CLOCK})?",

@@ -30,11 +30,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
     return record or None  # Parquet has no empty struct.
 
 
-def _refuse(word: str) -> None:
-    raise ValueError(f"{word} is not JSON; write null")
-
-
-_DECODER = json.JSONDecoder(parse_float=_Fraction, object_pairs_hook=_object, parse_constant=_refuse)
+_DECODER = json.JSONDecoder(parse_float=_Fraction, object_pairs_hook=_object)
 
 
 class JsonFile:

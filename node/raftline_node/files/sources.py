@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, Protocol
 
 from raftline_node import storage
 from raftline_node.storage import s3
+from raftline_node.storage.publish import marker
 
 MAX_FILES = 100_000
 TIMEOUT_S = 30
+_DEEPEST = 30
 _COPY_BUFFER_BYTES = 4 << 20
 
 
@@ -97,9 +99,15 @@ class _Tree:
             if wild := re.search(r"[*?\[]", base):
                 base = posixpath.dirname(base[: wild.start()])
                 infos = list(self._glob().values())
-        found = {file.path: file for info in infos for file in self._files(info, base)}
-        if len(found) > MAX_FILES:
-            raise OSError(f"it has over {MAX_FILES:,} files")
+        # As Spark does, pass over _SUCCESS and hidden files, unless the path ends in such a name itself.
+        hidden_too = posixpath.basename(self._path).startswith((".", "_"))
+        found = {}
+        for info in infos:
+            name = info["name"].removeprefix(base).strip("/")
+            for file in self._files(info, name) if hidden_too or not _is_hidden(name) else ():
+                found[file.path] = file
+                if len(found) > MAX_FILES:
+                    raise OSError(f"it has over {MAX_FILES:,} files")
         return [found[path] for path in sorted(found)]
 
     def _glob(self) -> Any:
@@ -108,23 +116,27 @@ class _Tree:
         except FileNotFoundError:
             return {}
 
-    def _files(self, info: Any, base: str, depth: int = 0) -> Iterator[Found]:
+    def _files(self, info: Any, name: str) -> Iterator[Found]:
         path = info["name"].rstrip("/")
-        name = path.removeprefix(base).lstrip("/")
-        # As Spark does, pass over _SUCCESS and hidden files, unless the path ends in such a name itself.
-        asked_for = depth == 0 and posixpath.basename(self._path)[:1] in "._"
-        if name and storage.Entry(name, 0).hidden and not asked_for:
-            return
-        if info["type"] not in ("file", "directory") or info.get("islink"):
+        if info["type"] == "link" or info.get("islink"):
             info = self._filesystem.info(path)
         if info["type"] == "file":
             yield Found(path, name or posixpath.basename(path), f"{info['size']} {info.get('mtime')}")
         elif info["type"] == "directory":
-            if depth > 30:
-                raise OSError(f"{base} has folders over 30 deep, or a link that loops")
-            for child in self._filesystem.ls(path, detail=True):
-                if child["name"].rstrip("/") != path:
-                    yield from self._files(child, base, depth + 1)
+            if name.count("/") > _DEEPEST:
+                raise OSError(f"it has folders over {_DEEPEST} deep, or a link that loops")
+            for child_name, child in self._children(path).items():
+                if not _is_hidden(child_name):
+                    yield from self._files(child, posixpath.join(name, child_name))
+
+    def _children(self, path: str) -> dict[str, Any]:
+        listed = {child["name"].rstrip("/"): child for child in self._filesystem.ls(path, detail=True)}
+        # A publish to S3 has its data in the version that its manifest names.
+        if (manifest := f"{path}/{marker.MARKER}") in listed:
+            version = marker.decode(self._filesystem.cat_file(manifest), manifest).get("version")
+            if version:
+                return self._children(f"{path}/{version}")
+        return {posixpath.basename(name): child for name, child in listed.items() if name != path}
 
     def fetch(self, file: Found, spare: Path) -> Path:
         if self._is_local:
@@ -140,3 +152,7 @@ class _Tree:
 def copy_stream(reader: Any, target: Path) -> None:
     with target.open("wb") as writer:
         shutil.copyfileobj(reader, writer, _COPY_BUFFER_BYTES)
+
+
+def _is_hidden(name: str) -> bool:
+    return bool(name) and storage.Entry(name, 0).hidden

@@ -34,7 +34,9 @@ def numbered_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
                 if len(line) == MAX_ROW_BYTES:
                     raise BadFile(number, f"it is longer than the limit of {MAX_ROW_BYTES >> 20} MiB")
                 if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
-                    raise BadFile(number, problem)
+                    raise BadFile(
+                        number, f"it has a NUL character, so {problem}" if "\0" in line else problem
+                    )
                 yield number, line
         except UnicodeError:
             raise BadFile(number + 1, problem) from None

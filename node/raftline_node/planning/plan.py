@@ -104,7 +104,7 @@ def _settle(planned: PlannedTask, values: dict[str, Any], engine: pb.Engine) -> 
         spec.name += f"[{planned.item}]"
         values["item"] = planned.item
     spec.on_failure = spec.on_failure or pb.ON_FAILURE_CONTINUE
-    spec.engine = (spec.engine or engine) if runs_in_spark(spec) else pb.ENGINE_LOCAL
+    spec.engine = spec.engine or (engine if runs_in_spark(spec) else pb.ENGINE_LOCAL)
     if spec.pool:
         with at("pool"):
             spec.pool = render(spec.pool, values)

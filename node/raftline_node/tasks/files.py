@@ -1,18 +1,16 @@
 """The program of an ingest of files: fetches them, reads them, and writes a Parquet dataset."""
 
 import os
-from collections.abc import Iterator
+import tempfile
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import pyarrow as pa
-from pyarrow import compute as pc
-from pyarrow import parquet
 
 from raftline.workflow.columns import parse_type
 from raftline.workflow.errors import WorkflowError
 from raftline.workflow.file_options import FORMATS, FileOptions
-from raftline_node import storage
+from raftline_node.databases.parquet import PartWriter
+from raftline_node.databases.sample import write_sample
 from raftline_node.files.ingest import Ingest, LocalFile
 from raftline_node.files.sources import Found, Source, copy_stream, open_source, shown
 from raftline_node.tasks.program import Json, ProgressFile, TaskFailed, run_program
@@ -27,7 +25,6 @@ _ENDINGS = {
     ".pq": "parquet",
 }
 _ENDINGS |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
-_ROW_GROUP_BYTES = 32 << 20
 
 
 def main(arguments: Json, progress: ProgressFile) -> Json:
@@ -44,10 +41,11 @@ def main(arguments: Json, progress: ProgressFile) -> Json:
                 for n, file in enumerate(found)
             ]
             ingest = Ingest(files, schema, options)
-            tables = _counted(ingest.tables(), progress)
             if arguments["sample_rows"]:
-                tables = _sample(tables, arguments["sample_rows"])
-            rows = _write(tables, ingest.schema, arguments["output"])
+                rows = _write(ingest, whole := tempfile.mkdtemp(dir=scratch), progress)
+                write_sample(whole, arguments["output"], arguments["sample_rows"])
+            else:
+                rows = _write(ingest, arguments["output"], progress)
             # A download is whole as the server sent it, but a file in a folder may have been half written.
             if not location.startswith("http") and not set(found) <= set(source.find()):
                 raise TaskFailed(
@@ -82,37 +80,14 @@ def _fetch(source: Source, file: Found, format_name: str, spare: Path) -> LocalF
     return LocalFile(file.name, path, format_name)
 
 
-def _counted(tables: Iterator[Any], progress: ProgressFile) -> Iterator[Any]:
+def _write(ingest: Ingest, folder: str, progress: ProgressFile) -> int:
     rows = size = 0
-    for table in tables:
-        rows, size = rows + len(table), size + table.nbytes
-        progress.report(rows, size)
-        yield table
-
-
-def _sample(tables: Iterator[Any], rows: int) -> Iterator[Any]:
-    """Keeps the rows that draw the smallest random numbers."""
-    kept, draws = [], pa.array([], pa.float64())
-    for table in tables:
-        kept, draws = [pa.concat_tables([*kept, table])], pa.concat_arrays([draws, pc.random(len(table))])
-        if len(draws) > rows:
-            best = pc.bottom_k_unstable(draws, rows)
-            kept, draws = [kept[0].take(best)], draws.take(best)
-    yield from kept
-
-
-def _write(tables: Iterator[Any], schema: Any, output: str) -> int:
-    filesystem, path = storage.open_uri(storage.join(output, "part-00000.parquet"))
-    rows, held = 0, [schema.empty_table()]
-    with parquet.ParquetWriter(path, schema, filesystem=filesystem) as writer:
-        for table in tables:
-            rows += len(table)
-            held.append(table)
-            if len(held) > 1000 or sum(part.nbytes for part in held) > _ROW_GROUP_BYTES:
-                writer.write_table(pa.concat_tables(held))
-                held = []
-        if held:
-            writer.write_table(pa.concat_tables(held))
+    with PartWriter(folder, 0, ingest.schema) as writer:
+        for table in ingest.tables():
+            for batch in table.to_batches():
+                writer.write(batch)
+            rows, size = rows + len(table), size + table.nbytes
+            progress.report(rows, size)
     return rows
 
 

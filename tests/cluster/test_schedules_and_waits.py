@@ -1,0 +1,136 @@
+"""Schedules, waits and webhooks, through failovers."""
+
+import time
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+
+import pytest
+
+from raftline.errors import InvalidRequestError
+from tests.support.cluster import Cluster, eventually
+from tests.support.webhooks import WebServer
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("schedules"), settings={"lease": "5s"}) as cluster:
+        yield cluster
+
+
+def ticks_of(client, name):
+    return sorted(run.scheduled_at for run in client.runs(workflow=name, limit=1000))
+
+
+def test_each_tick_has_one_run_through_failovers_and_an_outage(cluster):
+    client = cluster.client()
+    tasks = {"note": {"command": "true"}}
+    client.deploy({"name": "all", "schedule": "* * * * * *", "tasks": tasks})
+    client.deploy({"name": "latest", "schedule": {"cron": "* * * * * *", "missed": "latest"}, "tasks": tasks})
+
+    def wait_for_a_new_tick():
+        now = datetime.now(UTC)
+        eventually(lambda: all(max(ticks_of(client, name), default=now) > now for name in ("all", "latest")))
+
+    for offset_s in (0.95, 0.0, 0.02):  # Just before, at and just after a tick.
+        wait_for_a_new_tick()
+        service = cluster.service(cluster.leader())
+        time.sleep((offset_s - time.time()) % 1)
+        service.kill()
+    wait_for_a_new_tick()
+    for name in cluster.names:
+        cluster.kill_node(name)
+    time.sleep(2)  # The outage that the ticks fall into.
+    cluster.start()
+    wait_for_a_new_tick()
+    for name in ("all", "latest"):
+        client.pause(name)
+
+    def gaps_s(name):
+        return {(later - earlier).total_seconds() for earlier, later in pairwise(ticks_of(client, name))}
+
+    assert gaps_s("all") == {1}
+    assert min(gaps_s("latest")) == 1 and max(gaps_s("latest")) >= 2
+
+
+def test_backfills_run_in_order_and_once_a_day_across_clock_changes(cluster, tmp_path):
+    client = cluster.client()
+    client.deploy(
+        {
+            "name": "daily",
+            "params": {"day": {"type": "date", "required": True}},
+            "schedule": {
+                "cron": "30 2 * * *",
+                "timezone": "Europe/Berlin",
+                "params": {"day": "${scheduled.date}"},
+            },
+            "tasks": {"note": {"command": f'echo "$day" >> {tmp_path}/days'}},
+        }
+    )
+    client.pause("daily")
+    spring = client.backfill("daily", "2025-03-29", "2025-03-31")
+    cluster.kill_service(cluster.leader())
+    autumn = client.backfill("daily", "2025-10-25", "2025-10-27")
+    again = client.backfill("daily", "2025-03-30", "2025-04-01")
+
+    assert [tick.existing for tick in again] == [True, True, False]
+    assert [tick.run_id for tick in again[:2]] == [tick.run_id for tick in spring[1:]]
+    assert {client.wait(tick.run_id, 60).state for tick in spring + autumn + again} == {"succeeded"}
+    days = ["03-29", "03-30", "03-31", "10-25", "10-26", "10-27", "04-01"]
+    assert (tmp_path / "days").read_text().split() == [f"2025-{day}" for day in days]
+    with pytest.raises(InvalidRequestError, match="future"):
+        client.backfill("daily", date.today() + timedelta(2), date.today() + timedelta(3))
+
+
+def test_a_schedule_that_could_never_run_is_refused_when_deployed(cluster):
+    workflow = {
+        "params": {"day": {"required": True}},
+        "schedule": "@daily",
+        "tasks": {"a": {"command": "true"}},
+    }
+    with pytest.raises(InvalidRequestError, match="'day' is required"):
+        cluster.client().deploy(workflow)
+
+
+def test_waits_take_no_slot_and_end_when_the_file_is_whole(cluster, tmp_path):
+    client = cluster.client()
+    wait = {"path": f"{tmp_path}/${{item}}-*.csv", "stable_for": "1s", "every": "100ms"}
+    names = [f"file{number}" for number in range(10)]  # More than the cluster has slots.
+    run = client.run({"params": {"names": names}, "tasks": {"there": {"for_each": "${names}", "wait": wait}}})
+    assert client.run({"tasks": {"a": {"command": "true"}}}).wait(60).state == "succeeded"
+    assert {task.state for task in run.status().tasks} == {"running"}
+
+    written_at = datetime.now(UTC)
+    for name in names:
+        (tmp_path / f"{name}-1.csv").write_text("id\n")
+    ended = run.wait(60)
+    assert ended.state == "succeeded"
+    assert min(task.attempts[0].ended_at for task in ended.tasks) >= written_at + timedelta(seconds=0.99)
+
+
+def test_an_abort_ends_a_wait(cluster, tmp_path):
+    run = cluster.client().run({"tasks": {"there": {"wait": f"{tmp_path}/never"}}})
+    run.abort()
+    assert run.wait(60).state == "aborted"
+
+
+def test_a_deadline_and_its_webhooks_survive_a_failover(cluster, tmp_path):
+    with WebServer() as receiver:
+        receiver.status = 503
+        run = cluster.client().run(
+            {
+                "deadline": "1s",
+                "notify": {"on": ["late", "failed"], "url": receiver.url},
+                "tasks": {"there": {"wait": {"path": f"{tmp_path}/never", "until": "3s"}}},
+            }
+        )
+        eventually(lambda: receiver.refused)
+        cluster.kill_service(cluster.leader())
+        receiver.status = 200
+
+        (attempt,) = run.wait(60).task("there").attempts
+        assert (
+            f"at {attempt.assigned_at.astimezone(UTC) + timedelta(seconds=3):%F %T}+00:00: it did not come"
+            in attempt.reason
+        )
+        eventually(lambda: receiver.events(run.id) == ["late", "failed"])
+        assert receiver.accepted[0] == receiver.refused[0]
