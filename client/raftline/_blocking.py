@@ -28,7 +28,7 @@ class _Call:
 
 
 class _Background:
-    """Like run_coroutine_threadsafe at a fraction of its cost: calls that arrive together wake the loop once."""
+    """Cheaper than run_coroutine_threadsafe, since calls that arrive together wake the loop once."""
 
     def __init__(self) -> None:
         self.forget_loop()

@@ -19,7 +19,7 @@ _Reader = Callable[[Any], Any]
 class Record(SimpleNamespace):
     """A result with the attributes that its class annotates, read from the message's like-named fields.
 
-    The time `x_at` is read from `x_ms`, an enum becomes its lower-case word, and what is not set becomes None.
+    The time `x_at` is read from `x_ms`, an enum becomes its lower-case word, and what is unset is None.
     These are no dataclasses because making twenty of those would slow every start of the CLI.
     """
 
@@ -30,7 +30,7 @@ class Record(SimpleNamespace):
 
     @classmethod
     def from_message(cls, message: Message) -> Self:
-        return cls(**{name: read(message) for name, read in _readers(cls, message.DESCRIPTOR)})
+        return cls(**{name: read(message) for name, read in _readers(cls.__name__, message.DESCRIPTOR)})
 
     def to_json(self) -> dict[str, Any]:
         """What the CLI prints under --json."""
@@ -66,9 +66,9 @@ def enum_number(enum: Any, word: str, what: str) -> Any:
 
 
 @cache
-def _readers(cls: type[Record], descriptor: Descriptor) -> list[tuple[str, _Reader]]:
+def _readers(record: str, descriptor: Descriptor) -> list[tuple[str, _Reader]]:
     readers = []
-    for name in cls.__annotations__:
+    for name in Record._classes[record].__annotations__:
         if (time_field := name.removesuffix("_at") + "_ms") in descriptor.fields_by_name:
             readers.append((name, _time_reader(time_field)))
         elif name in descriptor.fields_by_name:

@@ -64,11 +64,11 @@ class DeploymentCalls(Calls):
         pages = self._pages(request, api.ListWatermarksResponse, "watermarks")
         return [Watermark.from_message(message) async for message in pages]
 
-    async def set_watermark(self, workflow: str, task: str, value: Any) -> Watermark:
-        """Moves a watermark, backward too. None removes it."""
+    async def set_watermark(self, workflow: str, task: str, value: Any, *, owner: str = "") -> Watermark:
+        """Moves a watermark, backward too. None removes it. `owner` says whose, if several users have one."""
         given = None if value is None else to_params({task: value})[task]
         request = api.SetWatermarkRequest(
-            request_id=new_request_id(), workflow=workflow, task=task, value=given
+            request_id=new_request_id(), workflow=workflow, task=task, value=given, owner=owner
         )
         return Watermark.from_message(
             (await self._transport.call(request, api.SetWatermarkResponse)).watermark

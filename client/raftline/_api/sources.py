@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
 
@@ -37,20 +37,20 @@ def workflow_file(given: str | os.PathLike[str]) -> Path:
 
 
 class Source:
-    """A workflow as it was given. Equal keys mean equal workflows, as far as that is known without the disk."""
+    """A workflow as it was given. Equal keys mean equal workflows, unless files have changed."""
 
     __slots__ = ("archive", "folder", "given", "key")
 
     def __init__(self, given: WorkflowLike, folder: Folder | None = None, archive: bytes = b"") -> None:
         self.given, self.folder, self.archive = given, folder, archive
-        identity: Hashable
+        identity: object
         if isinstance(given, str | os.PathLike):
             identity = given
         elif isinstance(given, workflow_pb2.Workflow):
             identity = given.SerializeToString(deterministic=True)
         else:
             identity = (repr(given),)
-        self.key = (identity, folder, archive)
+        self.key: object = (identity, folder, archive)
 
     def file(self) -> Path | None:
         return workflow_file(self.given) if isinstance(self.given, str | os.PathLike) else None
@@ -73,7 +73,7 @@ class _Packed(NamedTuple):
 class Sources:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
-        self._packed: dict[Hashable, _Packed] = {}
+        self._packed: dict[object, _Packed] = {}
         self._uploaded: set[str] = set()
         self._turn = asyncio.Lock()  # So that simultaneous first submissions pack and upload once.
 
@@ -175,4 +175,4 @@ def pack_files(paths: list[Path]) -> bytes:
     for path in paths:
         if not path.is_file():
             raise InvalidRequestError(f"{path} is not a file.")
-    return folder.pack(".", {name: path for path, name in archive_names(paths).items()})
+    return folder.pack_named({name: path for path, name in archive_names(paths).items()})

@@ -58,6 +58,7 @@ class SparkJob:
         conf = _properties(options)
         engine = _take_engine(conf)
         lists = {field: _expand(conf.pop(name, "")) for name, field in _FILE_LISTS.items()}
+        packages = _entries(conf.pop("spark.jars.packages", ""))
         named = [app, *(entry for entries in lists.values() for entry in entries)]
         paths = {entry: Path(entry.partition("#")[0]).expanduser() for entry in named if not _is_uri(entry)}
         names = archive_names(list(paths.values()))
@@ -78,10 +79,9 @@ class SparkJob:
             ),
             spark_options=spec.SparkOptions(
                 conf={name: _literal(value) for name, value in conf.items()},
-                packages=_entries(conf.get("spark.jars.packages", "")),
+                packages=packages,
             ),
         )
-        task.spark_options.conf.pop("spark.jars.packages", None)
         for field, entries in lists.items():
             getattr(task.spark_options, field).extend(map(as_sent, entries))
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", conf.get("spark.app.name") or Path(app).stem).strip("-_")
@@ -92,7 +92,7 @@ class SparkJob:
 
 def _split(arguments: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
     """As in spark-submit, the first word that is no option is the application, and the rest are its own."""
-    options = []
+    options: list[tuple[str, str]] = []
     words = iter(arguments)
     for word in words:
         if not word.startswith("-"):

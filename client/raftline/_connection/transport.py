@@ -15,8 +15,8 @@ from grpc.aio import AioRpcError
 from raftline._connection import trust
 from raftline._connection.failures import interpret
 from raftline._connection.retry import Tries
-from raftline._connection.target import Target
-from raftline.errors import RaftlineError
+from raftline._connection.target import Target, is_loopback
+from raftline.errors import RaftlineError, UnavailableError
 from raftline.v1.cluster_service_pb2 import GetClusterRequest, GetClusterResponse
 
 M = TypeVar("M", bound=Message)
@@ -25,6 +25,8 @@ T = TypeVar("T")
 _PATIENCE_S = 0.4
 _CALL_LIMIT_S = 30.0
 _STREAM_SILENCE_S = 8.0  # A live node says something every 5 s.
+_SOUND_STREAM_S = 1.0
+_REOPEN_PAUSE_S = 0.05
 _HEAR_EVERY_S = 30.0
 _HEAR_LIMIT_S = 2.0
 _CHANNEL_OPTIONS = [
@@ -46,8 +48,8 @@ def new_request_id() -> str:
 
 
 @cache
-def _path(request_type: type[Message]) -> str:
-    descriptor: Any = request_type.DESCRIPTOR
+def _path(descriptor: Any) -> str:
+    """The method that takes this type of request."""
     return next(
         f"/{service.full_name}/{method.name}"
         for service in descriptor.file.services_by_name.values()
@@ -106,9 +108,10 @@ class Transport:
             responses = self.read(address, request, returns)
             return responses, await anext(responses, None)
 
+        sound_at_s = time.monotonic()
         while True:
             responses, first = await self.slowly(begin, _STREAM_SILENCE_S)
-            address = self._answering
+            address, opened_s = self._answering, time.monotonic()
             try:
                 if first is not None:
                     yield first
@@ -118,8 +121,14 @@ class Transport:
             except (AioRpcError, TimeoutError) as error:
                 if isinstance(final := interpret(error), RaftlineError):
                     raise final from None
+                # A stream that opens and then breaks at once, again and again, is an outage too.
+                if time.monotonic() - opened_s > _SOUND_STREAM_S:
+                    sound_at_s = time.monotonic()
+                elif time.monotonic() - sound_at_s > self.target.timeout_s + _SOUND_STREAM_S:
+                    raise UnavailableError(f"The stream keeps breaking: {final}", "UNREACHABLE") from None
                 if self._answering == address:
                     self._answering = ""
+                await asyncio.sleep(_REOPEN_PAUSE_S)
             finally:
                 await responses.aclose()
 
@@ -128,7 +137,7 @@ class Transport:
     ) -> AsyncGenerator[M]:
         """One node's stream, with no retry."""
         method: Any = (await self._channel(address)).unary_stream(
-            _path(type(request)), type(request).SerializeToString, returns.FromString
+            _path(request.DESCRIPTOR), type(request).SerializeToString, returns.FromString
         )
         call = method(request, metadata=self._metadata)
         try:
@@ -177,7 +186,7 @@ class Transport:
 
     async def _send(self, address: str, request: Message, returns: type[M], limit_s: float) -> M:
         method: Any = (await self._channel(address)).unary_unary(
-            _path(type(request)), type(request).SerializeToString, returns.FromString
+            _path(request.DESCRIPTOR), type(request).SerializeToString, returns.FromString
         )
         response: M = await method(request, timeout=limit_s, metadata=self._metadata)
         return response
@@ -187,10 +196,9 @@ class Transport:
             self.target.ca = await asyncio.to_thread(trust.fetch_ca, address, self.target.token)
         if address not in self._channels:
             credentials = grpc.ssl_channel_credentials(self.target.ca.encode() or None)
-            local = address.startswith(("127.", "localhost:", "[::1]"))
             options: list[tuple[str, int | str]] = [
                 *_CHANNEL_OPTIONS,
-                ("grpc.enable_http_proxy", int(not local)),
+                ("grpc.enable_http_proxy", int(not is_loopback(address))),
             ]
             if trust.is_pinned(self.target.ca, self.target.token):
                 options.append(("grpc.ssl_target_name_override", trust.SERVER_NAME))

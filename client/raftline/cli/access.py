@@ -9,7 +9,7 @@ import typer
 from raftline._connection.target import parse_seconds
 from raftline.cli.common import Json, Timeout, command, connect, read_secret
 from raftline.cli.output import clean, done, note, print_json, print_list
-from raftline.errors import ConflictError, InvalidRequestError
+from raftline.errors import InvalidRequestError
 from raftline.profile import Profile
 
 
@@ -68,7 +68,7 @@ def revoke_token(
 @command("login", "etl1.example.com:7470", "etl1.example.com --ca site-ca.pem < token.txt")
 def login(
     address: Annotated[
-        list[str] | None, typer.Argument(metavar="[ADDRESS]...", help="Any node. Without it, the profile's.")
+        list[str] | None, typer.Argument(metavar="ADDRESS", help="Any node. Without it, the profile's.")
     ] = None,
     ca: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The CA to trust, if not the token's own.")
@@ -78,8 +78,8 @@ def login(
 ) -> None:
     """Save a cluster's address and your token in the profile.
 
-    The token comes from RAFTLINE_TOKEN, a prompt or standard input. It names the cluster's CA, so nothing else
-    is needed.
+    The token comes from RAFTLINE_TOKEN, a prompt or standard input. It names the cluster's CA, so nothing
+    else is needed.
     """
     if not (token := os.environ.get("RAFTLINE_TOKEN") or read_secret("Token")):
         raise InvalidRequestError("No token was given. An admin makes one with `raftline token create USER`.")
@@ -106,28 +106,23 @@ def whoami(as_json: Json = False, timeout: Timeout = None) -> None:
 @command("ui", "", "--print")
 def ui(
     only_print: Annotated[
-        bool, typer.Option("--print", help="Print the sign-in link; it holds your token.")
+        bool, typer.Option("--print", help="Print the sign-in link, and open nothing.")
     ] = False,
     as_json: Json = False,
     timeout: Timeout = None,
 ) -> None:
     """Open the web console, signed in."""
-    from raftline.cli.browser import open_privately
+    import webbrowser
+
+    from raftline.cli.console import sign_in_link
 
     with connect(timeout) as client:
-        consoles = [
-            node.console for node in client.cluster_status().nodes if node.state == "alive" and node.console
-        ]
-        token = client.profile().token
-    if not consoles:
-        raise ConflictError("No live node serves the console. See `raftline cluster status`.", "CONFLICT")
-    link = f"{consoles[0].rstrip('/')}/login#token={token}"
+        link = sign_in_link(client.cluster_status().nodes, client.profile())
+    console = link.partition("/login#")[0]
     if as_json:
-        print_json({"console": consoles[0], "url": link})
-    elif only_print:
-        print(clean(link))
-    elif open_privately(link):
-        note(f"Opened {consoles[0]}.")
+        print_json({"console": console, "url": link})
+    elif not only_print and webbrowser.open(link):
+        note(f"Opened {console}.")
     else:
-        print(clean(consoles[0]))
-        note("No browser opened. `raftline ui --print` gives a link that signs you in.")
+        note("Open this link within five minutes. It signs you in once.")
+        print(clean(link))

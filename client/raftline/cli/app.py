@@ -37,7 +37,7 @@ _MODULES = {
 }
 _NEXT_STEPS = {
     "UNAUTHENTICATED": "Sign in with `raftline login`, or set RAFTLINE_TOKEN.",
-    "DENIED": "`raftline whoami` shows your role. An admin can make another token with `raftline token create`.",
+    "DENIED": "`raftline whoami` shows your role. An admin can make another: `raftline token create`.",
     "DISABLED": "An admin can allow runs again with `raftline cluster enable`.",
     "INTERNAL": "This is a fault in Raftline. The node's log has the details.",
 }
@@ -49,8 +49,8 @@ Examples:
   raftline up --detach
   raftline init hello && raftline run hello/workflow.yaml
 
-Exit codes: 0 done; 1 the run did not succeed; 2 bad usage or input, or forbidden by the state; 3 no cluster
-within the resilience timeout; 4 not allowed.
+Exit codes: 0 done; 1 the run did not succeed; 2 bad usage or input, or forbidden by the state; 3 no
+cluster within the resilience timeout; 4 not allowed.
 """
 
 

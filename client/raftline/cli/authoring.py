@@ -28,7 +28,7 @@ def load_checked(file: str | Path, params: Mapping[str, Any], *, partial: bool) 
 
 @command("init", "hello", "--list", "partner --example partner-file")
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to write it.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write it.")] = Path(),
     example: Annotated[str, typer.Option(metavar="NAME", help="Which example.")] = examples.DEFAULT,
     only_list: Annotated[bool, typer.Option("--list", help="List the examples.")] = False,
     as_json: Json = False,

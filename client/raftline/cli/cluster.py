@@ -80,9 +80,9 @@ def _detail(node: Node, leader: str) -> str:
 
 @command("cluster config", "", "pools.db 4", "pools.db --unset")
 def config(
-    key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Without it, list all settings.")] = None,
+    key: Annotated[str | None, typer.Argument(metavar="KEY", help="Without it, list all settings.")] = None,
     value: Annotated[
-        str | None, typer.Argument(metavar="[VALUE]", help="Without it, print the setting.")
+        str | None, typer.Argument(metavar="VALUE", help="Without it, print the setting.")
     ] = None,
     unset: Annotated[bool, typer.Option("--unset", help="Go back to the default.")] = False,
     as_json: Json = False,
@@ -183,9 +183,7 @@ def drain(
 
 @command("cluster restart", "", "n2")
 def restart(
-    node: Annotated[
-        str | None, typer.Argument(metavar="[NODE]", help="Without it, each node in turn.")
-    ] = None,
+    node: Annotated[str | None, typer.Argument(metavar="NODE", help="Without it, each node in turn.")] = None,
     as_json: Json = False,
     timeout: Timeout = None,
 ) -> None:

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., None])
 
 INTERRUPTED = 130
-INT32: dict[str, Any] = {"min": -(2**31), "max": 2**31 - 1}
-COUNT: dict[str, Any] = {"min": 1, "max": 2**31 - 1}
+COUNT: dict[str, Any] = {"min": 1, "max": 10**9}
 
 commands: dict[tuple[str, ...], tuple[Callable[..., None], dict[str, Any]]] = {}
 root_options: dict[str, str | None] = {}
@@ -35,7 +34,7 @@ Timeout = Annotated[
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a unique prefix of it.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Print the run's id and return at once.")]
 Key = Annotated[str, typer.Option("--key", metavar="KEY", help="The same key gives the same run.")]
-Priority = Annotated[int, typer.Option(metavar="N", help="Higher goes first.", **INT32)]
+Priority = Annotated[int, typer.Option(metavar="N", help="Higher goes first.", min=-1_000_000, max=1_000_000)]
 Params = Annotated[list[str] | None, typer.Option("--param", "-p", metavar="K=V", help="Set a parameter.")]
 ParamFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A file of parameters; -p overrides it.")

@@ -29,8 +29,8 @@ _ORDERS = 200_000
 def demo(as_json: Json = False) -> None:
     """Watch a Spark pipeline finish while its cluster's leader is killed.
 
-    It starts three nodes in a temporary folder, kills the leader with SIGKILL while Spark runs, checks the output,
-    and removes everything.
+    It starts three nodes in a temporary folder, kills the leader with SIGKILL while Spark runs, checks
+    the output, and removes everything.
     """
     require_node_extra()
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
@@ -73,7 +73,7 @@ def demo(as_json: Json = False) -> None:
             ["RESULT", "CHECK"], (["ok" if held else "failed", check] for check, held in checks.items())
         )
         note(
-            "\nNext, a pipeline of your own:  raftline init hello && raftline run hello/workflow.yaml --local",
+            "\nNext, your own:  raftline init hello && raftline run hello/workflow.yaml --local",
             trusted=True,
         )
     raise typer.Exit(0 if all(checks.values()) else 1)

@@ -85,7 +85,7 @@ def backfill(
     as_json: Json = False,
     timeout: Timeout = None,
 ) -> None:
-    """Make a run for each tick in a span that has none yet."""
+    """Make a run for each past tick in a span that has none yet."""
     with connect(timeout) as client:
         ticks = client.backfill(name, start, end)
     print_list(
@@ -99,7 +99,7 @@ def backfill(
 
 @command("watermark list", "", "nightly")
 def list_watermarks(
-    workflow: Annotated[str, typer.Argument(metavar="[WORKFLOW]", help="Only this workflow's.")] = "",
+    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="Only this workflow's.")] = "",
     as_json: Json = False,
     timeout: Timeout = None,
 ) -> None:
@@ -119,7 +119,8 @@ def list_watermarks(
 def set_watermark(
     workflow: Annotated[str, typer.Argument(metavar="WORKFLOW")],
     task: Annotated[str, typer.Argument(metavar="TASK")],
-    value: Annotated[str | None, typer.Argument(metavar="[VALUE]")] = None,
+    value: Annotated[str | None, typer.Argument(metavar="VALUE")] = None,
+    owner: Annotated[str, typer.Option(metavar="USER", help="Whose, if several users have one.")] = "",
     unset: Annotated[
         bool, typer.Option("--unset", help="Remove it, so that the next run starts over.")
     ] = False,
@@ -130,5 +131,5 @@ def set_watermark(
     if unset == (value is not None):
         raise InvalidRequestError("Give either a value or --unset.")
     with connect(timeout) as client:
-        mark = client.set_watermark(workflow, task, value)
+        mark = client.set_watermark(workflow, task, value, owner=owner)
     done(f"The watermark of {task} is {'removed' if unset else f'now {mark.value}'}.", mark, as_json)

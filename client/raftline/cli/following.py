@@ -2,9 +2,8 @@
 
 import os
 import sys
-import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Protocol
 
 import typer
@@ -16,7 +15,6 @@ from raftline.client import Client, RunHandle
 from raftline.errors import RaftlineError, UnavailableError
 from raftline.results import Run, Task
 
-_PROGRESS_EVERY_S = 0.5
 _PROGRESS_LINE_EVERY_S = 10.0
 _TAIL_BYTES = 4000
 _TAIL_LINES = 15
@@ -74,32 +72,10 @@ def watch(client: Client, run_id: str) -> Run:
         from raftline.cli.live import LiveTable
 
         display = LiveTable()
-    turn, ended = threading.Lock(), threading.Event()
-    latest: Run | None = None
-
-    def poll_progress() -> None:
-        # Progress is not replicated, so no change of the run announces it.
-        while not ended.wait(_PROGRESS_EVERY_S):
-            run = latest
-            if run and any(task.state == "running" and task.kind in ("ingest", "load") for task in run.tasks):
-                with suppress(RaftlineError):  # The watch meets the same trouble, and reports it.
-                    progress = {task.name: task.progress for task in client.status(run.id).tasks}
-                    with turn:
-                        if run is latest and not ended.is_set():
-                            for task in run.tasks:
-                                task.progress = progress.get(task.name)
-                            display.show(run)
-
-    threading.Thread(target=poll_progress, daemon=True).start()
-    try:
-        for seen in client.watch(run_id):
-            with turn:
-                display.show(latest := seen)
-        return seen
-    finally:
-        with turn:
-            ended.set()
-            display.close()
+    with closing(display):
+        for run in client.watch(run_id):
+            display.show(run)
+    return run
 
 
 def follow(client: Client, run_id: str, as_json: bool, *, lasting: bool = True) -> None:

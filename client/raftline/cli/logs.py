@@ -20,7 +20,7 @@ _LONGEST_LINE = 1 << 16
 @command("logs", "3f9c daily", "3f9c daily --attempt 1", "3f9c -f")
 def logs(
     run: RunId,
-    task: Annotated[str | None, typer.Argument(metavar="[TASK]", help="Without it, every task.")] = None,
+    task: Annotated[str | None, typer.Argument(metavar="TASK", help="Without it, every task.")] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on, through retries, until it ends.")
     ] = False,

@@ -28,7 +28,7 @@ def cancel(run: RunId, as_json: Json = False, timeout: Timeout = None) -> None:
 @command("abort", "3f9c", "--all")
 def abort(
     run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or a unique prefix of it.")
+        str | None, typer.Argument(metavar="RUN", help="A run's id, or a unique prefix of it.")
     ] = None,
     every: Annotated[
         bool, typer.Option("--all", help="Every queued or running run that you may change.")
@@ -81,7 +81,7 @@ def rollback(run: RunId, as_json: Json = False, timeout: Timeout = None) -> None
 @command("purge", "--older-than 30d", "--older-than 90d --recoverable", "3f9c 81ab")
 def purge(
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="These runs, recoverable or not.")
+        list[str] | None, typer.Argument(metavar="RUN", help="These runs, recoverable or not.")
     ] = None,
     older_than: Annotated[
         str | None, typer.Option(metavar="AGE", help="Runs that ended at least this long ago.")

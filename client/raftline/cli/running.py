@@ -50,7 +50,8 @@ def run(
 ) -> None:
     """Submit a workflow and follow its run.
 
-    The file's folder travels with the run, less hidden and git-ignored files. Ctrl-C stops watching, not the run.
+    The file's folder travels with the run, less hidden and git-ignored files. Ctrl-C stops watching,
+    not the run.
     """
     params = read_params(param, param_file)
 
@@ -77,6 +78,9 @@ def run(
 class _SparkSubmitLine(TyperCommand):
     """Picks our own options out from among spark-submit's, and leaves the application's arguments alone."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS] [SPARK-SUBMIT OPTIONS] APP [ARGS]..."]
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         from raftline._api.spark_submit import VALUE_OPTIONS
 
@@ -101,7 +105,7 @@ class _SparkSubmitLine(TyperCommand):
 def submit(
     line: Annotated[
         list[str],
-        typer.Argument(metavar="[SPARK-SUBMIT OPTIONS] APP [ARGS]", help="What followed `spark-submit`."),
+        typer.Argument(metavar="WORD", help="What followed `spark-submit`."),
     ],
     key: Key = "",
     priority: Priority = 0,
@@ -114,8 +118,8 @@ def submit(
 ) -> None:
     """Run one Spark job, with spark-submit's own options.
 
-    Only the files that the line names are sent. A URI (hdfs://, s3://, file://) is read where the job runs. The
-    options below go before APP.
+    Only the files that the line names are sent. A URI (hdfs://, s3://, file://) is read where the job runs.
+    The options below go before APP.
     """
     with connect(timeout) as client:
         started(client, client.submit(line, key=key, priority=priority, retries=retries), detach, as_json)
