@@ -47,7 +47,9 @@ def test_a_file_that_is_cut_short_or_still_growing_fails(tmp_path, folder, monke
 
 
 def test_s3_with_the_nodes_keys_and_with_the_tasks_own(tmp_path, s3):
-    writer(FILES)(root := s3.new_folder())
+    root = s3.new_folder()
+    for name, data in FILES.items():
+        s3.client.put_object(Bucket="lake", Key=f"{root.removeprefix('s3://lake/')}/{name}", Body=data)
     check_tree(tmp_path, root)
     assert ingest(tmp_path, f"{root}/in/a.csv", env=s3.env) == [1]
     with pytest.raises(TaskFailed, match="ACCESS_DENIED"):

@@ -5,6 +5,7 @@ mean what they say, where a YAML loader would make booleans and numbers of them.
 """
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -85,9 +86,13 @@ def line_of(document: Any, keys: Keys) -> int:
     return line
 
 
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
 class _Builder:
     def __init__(self, text: str, path: Path) -> None:
-        self._events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self._path = path
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._weight = 0
@@ -102,7 +107,7 @@ class _Builder:
         return found
 
     def _error(self, event: Any, message: str) -> WorkflowError:
-        return WorkflowError(f"{self._path}:{event.start_mark.line + 1}: {message}")
+        return WorkflowError(f"{self._path}:{_line(event)}: {message}")
 
     def _value(self, event: Any, keys: Keys) -> Any:
         if len(keys) > limits.NESTING:
@@ -139,7 +144,7 @@ class _Builder:
     def _sequence(self, keys: Keys) -> List:
         items = List()
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            items.lines[len(items)] = event.start_mark.line + 1
+            items.lines[len(items)] = _line(event)
             items.append(self._value(event, (*keys, len(items))))
         return items
 
@@ -154,7 +159,7 @@ class _Builder:
                 raise self._error(
                     event, f"duplicate {what} {quoted(key)}; line {mapping.lines[key]} has it too"
                 )
-            mapping.lines[key] = event.start_mark.line + 1
+            mapping.lines[key] = _line(event)
             mapping[key] = self._value(next(self._events), (*keys, key))
         merged = mapping.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:

@@ -70,10 +70,13 @@ def _zip(files: Mapping[str, Path]) -> bytes:
             info = zipfile.ZipInfo(name)
             info.compress_type = zipfile.ZIP_DEFLATED
             info.create_system = 3
-            info.external_attr = (stat.S_IFREG | (0o755 if stats[name].st_mode & 0o100 else 0o644)) << 16
-            with files[name].open("rb") as source, archive.open(info, "w") as target:
-                while buffer.tell() <= limits.FOLDER_BYTES and (piece := source.read(limits.MIB)):
-                    target.write(piece)
+            with files[name].open("rb") as source:
+                # Windows has no such mode, and a script is known by its first line.
+                is_program = stats[name].st_mode & 0o100 or source.peek(2).startswith(b"#!")
+                info.external_attr = (stat.S_IFREG | (0o755 if is_program else 0o644)) << 16
+                with archive.open(info, "w") as target:
+                    while buffer.tell() <= limits.FOLDER_BYTES and (piece := source.read(limits.MIB)):
+                        target.write(piece)
     if buffer.tell() > limits.FOLDER_BYTES:
         raise WorkflowError(f"the workflow's folder is over {_mib(limits.FOLDER_BYTES)} zipped; {largest}")
     return buffer.getvalue()

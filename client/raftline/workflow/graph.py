@@ -1,5 +1,6 @@
 """A workflow's tasks, and how they depend on each other."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -74,6 +75,10 @@ def _with_defaults(own: pb.TaskSpec, workflow: pb.Workflow, *, is_finally: bool)
         spec.when = spec.for_each = ""
     if not runs_in_spark(own):
         spec.ClearField("engine")
+    if own.HasField("wait"):
+        spec.check = ""
+        if own.wait.until:
+            spec.ClearField("timeout_ms")
     spec.MergeFrom(own)
     return spec
 
@@ -83,6 +88,12 @@ def runs_in_spark(spec: pb.TaskSpec) -> bool:
 
 
 def _link(task: GraphTask, tasks: dict[str, GraphTask]) -> None:
+    spellings: dict[str, str] = {}
+    for name in map(base_name, task.inputs):
+        if (twin := spellings.setdefault(re.sub("[.-]", "_", name.upper()), name)) != name:
+            raise WorkflowError(
+                f"the inputs {quoted(twin)} and {quoted(name)} would share one name", ("inputs",)
+            )
     with at("when"):
         read = expressions.references(task.spec.when).tasks if task.spec.when else ()
     for reference, key in (dict.fromkeys(read, "when") | task.needs).items():

@@ -118,7 +118,7 @@ def _settings(task: model.Defaults) -> pb.TaskSpec:
         pool=task.pool,
         env=task.env,
         secrets=task.secrets,
-        sample=task.sample,
+        sample=task.sample,  # type: ignore[arg-type]  # None leaves it unset.
         spark_options=_spark_options(task.spark_options),
     )
 

@@ -81,7 +81,10 @@ class _Scope:
                 self._check_expression(spec.check, ("rows", "bytes"))
 
     def _check_name(self, name: str, given: tuple[str, ...] = ()) -> None:
-        if name in self._params or name in given or self._variables & self._bits.get(name, 0):
+        is_declared = name in self._params or self._variables & self._bits.get(name, 0)
+        if is_declared and name in given:
+            raise WorkflowError(f"here {quoted(name)} is the task's own, so rename the parameter or variable")
+        if is_declared or name in given:
             return
         if name == "item":
             require(self._task.spec.for_each, "`item` is only for a task with for_each")

@@ -58,7 +58,7 @@ def rewrite(spec: TaskSpec, change: Callable[[str], str]) -> TaskSpec:
         return copy
     _rewrite_fields(copy, ("env", "secrets"), change)
     for part, fields in _FIELDS.items():
-        if copy.HasField(part):  # type: ignore[arg-type]
+        if copy.HasField(part):
             with at(part):
                 _rewrite_fields(getattr(copy, part), fields, change)
     if copy.ingest.HasField("incremental"):

@@ -128,6 +128,8 @@ def _connect(planned: PlannedTask, task: GraphTask, tasks: dict[str, GraphTask],
             indexes = [copies[name][planned.item]]
         else:
             indexes = list(copies[name].values())
+        if key == "when":  # These come last.
+            planned.only_consulted.extend(index for index in indexes if index not in after)
         after.update(dict.fromkeys(indexes))
         if key not in ("after", "when"):
             for index in indexes:

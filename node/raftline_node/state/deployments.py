@@ -1,9 +1,11 @@
 """Deployed workflows, how far their schedules have got, and watermarks that users set."""
 
 from datetime import UTC, datetime
+from typing import cast
 
 from raftline.v1 import deployment_service_pb2 as api
 from raftline.v1.common_pb2 import Value
+from raftline.v1.run_service_pb2 import BatchSubmitRunsResponse
 from raftline.values import convert, from_value, to_value, type_of
 from raftline.workflow.errors import WorkflowError, nearest, quoted
 from raftline_node.state import folders
@@ -98,7 +100,7 @@ def schedule_tick(state: State, body: ScheduleTick, caller: Caller) -> Done:
         or deployment.scheduled_until_ms >= body.tick_ms
     ):
         return Done()
-    for result in submit(state, body.submit, caller).results:
+    for result in cast(BatchSubmitRunsResponse, submit(state, body.submit, caller)).results:
         if result.HasField("error"):  # No run was made, and the tick stays due.
             raise Refusal(result.error.reason, result.error.message)
     if body.warning:

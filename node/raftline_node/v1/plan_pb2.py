@@ -26,7 +26,7 @@ from raftline.v1 import run_pb2 as raftline_dot_v1_dot_run__pb2
 from raftline.v1 import workflow_pb2 as raftline_dot_v1_dot_workflow__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1braftline_node/v1/plan.proto\x12\x10raftline_node.v1\x1a\x15raftline/v1/run.proto\x1a\x1araftline/v1/workflow.proto\"\xff\x01\n\x04Plan\x12\'\n\x08recovery\x18\x01 \x01(\x0e\x32\x15.raftline.v1.Recovery\x12&\n\x06phases\x18\x02 \x03(\x0b\x32\x16.raftline.v1.PhaseInfo\x12\x13\n\x0bhas_finally\x18\x03 \x01(\x08\x12,\n\x05tasks\x18\x04 \x03(\x0b\x32\x1d.raftline_node.v1.PlannedTask\x12\x17\n\x0fmax_active_runs\x18\x05 \x01(\x05\x12\x13\n\x0b\x64\x65\x61\x64line_ms\x18\x06 \x01(\x03\x12#\n\x06notify\x18\x07 \x03(\x0b\x32\x13.raftline.v1.Notify\x12\x10\n\x08timezone\x18\x08 \x01(\t\"\xd3\x01\n\x0bPlannedTask\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.raftline.v1.TaskSpec\x12\r\n\x05phase\x18\x02 \x01(\x05\x12\r\n\x05\x61\x66ter\x18\x03 \x03(\x05\x12.\n\x06inputs\x18\x04 \x03(\x0b\x32\x1e.raftline_node.v1.PlannedInput\x12\x11\n\x04item\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07same_as\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x13\n\x0bskip_reason\x18\x07 \x01(\tB\x07\n\x05_itemB\n\n\x08_same_as\"*\n\x0cPlannedInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1braftline_node/v1/plan.proto\x12\x10raftline_node.v1\x1a\x15raftline/v1/run.proto\x1a\x1araftline/v1/workflow.proto\"\xff\x01\n\x04Plan\x12\'\n\x08recovery\x18\x01 \x01(\x0e\x32\x15.raftline.v1.Recovery\x12&\n\x06phases\x18\x02 \x03(\x0b\x32\x16.raftline.v1.PhaseInfo\x12\x13\n\x0bhas_finally\x18\x03 \x01(\x08\x12,\n\x05tasks\x18\x04 \x03(\x0b\x32\x1d.raftline_node.v1.PlannedTask\x12\x17\n\x0fmax_active_runs\x18\x05 \x01(\x05\x12\x13\n\x0b\x64\x65\x61\x64line_ms\x18\x06 \x01(\x03\x12#\n\x06notify\x18\x07 \x03(\x0b\x32\x13.raftline.v1.Notify\x12\x10\n\x08timezone\x18\x08 \x01(\t\"\xeb\x01\n\x0bPlannedTask\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.raftline.v1.TaskSpec\x12\r\n\x05phase\x18\x02 \x01(\x05\x12\r\n\x05\x61\x66ter\x18\x03 \x03(\x05\x12.\n\x06inputs\x18\x04 \x03(\x0b\x32\x1e.raftline_node.v1.PlannedInput\x12\x11\n\x04item\x18\x05 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07same_as\x18\x06 \x01(\x05H\x01\x88\x01\x01\x12\x13\n\x0bskip_reason\x18\x07 \x01(\t\x12\x16\n\x0eonly_consulted\x18\x08 \x03(\x05\x42\x07\n\x05_itemB\n\n\x08_same_as\"*\n\x0cPlannedInput\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,7 +36,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLAN']._serialized_start=101
   _globals['_PLAN']._serialized_end=356
   _globals['_PLANNEDTASK']._serialized_start=359
-  _globals['_PLANNEDTASK']._serialized_end=570
-  _globals['_PLANNEDINPUT']._serialized_start=572
-  _globals['_PLANNEDINPUT']._serialized_end=614
+  _globals['_PLANNEDTASK']._serialized_end=594
+  _globals['_PLANNEDINPUT']._serialized_start=596
+  _globals['_PLANNEDINPUT']._serialized_end=638
 # @@protoc_insertion_point(module_scope)

@@ -29,7 +29,7 @@ class Plan(_message.Message):
     def __init__(self, recovery: _Optional[_Union[_workflow_pb2.Recovery, str]] = ..., phases: _Optional[_Iterable[_Union[_run_pb2.PhaseInfo, _Mapping]]] = ..., has_finally: bool = ..., tasks: _Optional[_Iterable[_Union[PlannedTask, _Mapping]]] = ..., max_active_runs: _Optional[int] = ..., deadline_ms: _Optional[int] = ..., notify: _Optional[_Iterable[_Union[_workflow_pb2.Notify, _Mapping]]] = ..., timezone: _Optional[str] = ...) -> None: ...
 
 class PlannedTask(_message.Message):
-    __slots__ = ("spec", "phase", "after", "inputs", "item", "same_as", "skip_reason")
+    __slots__ = ("spec", "phase", "after", "inputs", "item", "same_as", "skip_reason", "only_consulted")
     SPEC_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +37,7 @@ class PlannedTask(_message.Message):
     ITEM_FIELD_NUMBER: _ClassVar[int]
     SAME_AS_FIELD_NUMBER: _ClassVar[int]
     SKIP_REASON_FIELD_NUMBER: _ClassVar[int]
+    ONLY_CONSULTED_FIELD_NUMBER: _ClassVar[int]
     spec: _workflow_pb2.TaskSpec
     phase: int
     after: _containers.RepeatedScalarFieldContainer[int]
@@ -44,7 +45,8 @@ class PlannedTask(_message.Message):
     item: str
     same_as: int
     skip_reason: str
-    def __init__(self, spec: _Optional[_Union[_workflow_pb2.TaskSpec, _Mapping]] = ..., phase: _Optional[int] = ..., after: _Optional[_Iterable[int]] = ..., inputs: _Optional[_Iterable[_Union[PlannedInput, _Mapping]]] = ..., item: _Optional[str] = ..., same_as: _Optional[int] = ..., skip_reason: _Optional[str] = ...) -> None: ...
+    only_consulted: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, spec: _Optional[_Union[_workflow_pb2.TaskSpec, _Mapping]] = ..., phase: _Optional[int] = ..., after: _Optional[_Iterable[int]] = ..., inputs: _Optional[_Iterable[_Union[PlannedInput, _Mapping]]] = ..., item: _Optional[str] = ..., same_as: _Optional[int] = ..., skip_reason: _Optional[str] = ..., only_consulted: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class PlannedInput(_message.Message):
     __slots__ = ("name", "task")

@@ -41,6 +41,8 @@ MISTAKES = [
     ("tasks:\n  a:\n    command: ./ignored.sh now", 3, "git-ignored"),
     ("tasks:\n  a:\n    spark: ../job.py", 3, "outside the workflow's folder"),
     ("tasks:\n  a:\n    spark: {app: job.py, args: ['${inputs.b}']}", 3, "not among this task's `inputs`"),
+    (A + "  b: {publish: {from: a, to: '${output}'}}\nparams: {output: /lake}", 4, "rename the parameter"),
+    (A + "  A: {command: x}\n  b: {command: x, inputs: [a, A]}", 5, "share one name"),
     (A + "    sql: SELECT 1", 4, "both `command` and `sql`"),
     ("tasks:\n  a:\n    retries: 1", 2, "needs one of command"),
     ("tasks:\n  a:", 2, "it is empty"),

@@ -37,7 +37,7 @@ def test_tasks_over_one_list_pair_up_and_others_wait_for_all():
         }
     )
     assert after(tasks, "write[b]") == ["read[b]"]
-    assert after(tasks, "one") == ["write[b]"]
+    assert (after(tasks, "one"), tasks["one"].only_consulted) == (["write[b]"], tasks["one"].after)
     assert [(source.name, source.task) for source in tasks["all"].inputs] == [("read", 0), ("read", 1)]
     assert (tasks["read[a]"].spec.pool, tasks["write[a]"].spec.load.connection) == ("db_a", "dwh_dev")
 
