@@ -73,9 +73,14 @@ class NodeConfig:
 
     @property
     def console_url(self) -> str:
-        """Empty if the console is turned off."""
-        shown = self.console.replace("0.0.0.0:", self.address.rpartition(":")[0] + ":")
-        return f"http://{shown}" if shown else ""
+        """Empty if the console is turned off. Beyond loopback it serves TLS."""
+        if not self.console:
+            return ""
+        host, port = split_address(self.console)
+        if host in ("localhost", "::1") or host.startswith("127."):
+            return f"http://{self.console}"
+        shown = self.address if host in ("0.0.0.0", "::") else self.console
+        return f"https://{shown.rpartition(':')[0]}:{port}"
 
     @property
     def ca_file(self) -> Path:

@@ -48,7 +48,9 @@ class _NodeCollector(Collector):
         ended = CounterMetricFamily("raftline_runs_ended", "Runs that ended, by how", labels=["state"])
         for name, how in RunState.items():
             if how and how not in LIVE:
-                ended.add_metric([name.removeprefix("RUN_STATE_").lower()], state.cluster.ended_runs.get(how, 0))
+                ended.add_metric(
+                    [name.removeprefix("RUN_STATE_").lower()], state.cluster.ended_runs.get(how, 0)
+                )
         yield ended
 
         records, lag = state.nodes.items(), replica.lag()

@@ -1,0 +1,63 @@
+"""Mistakes in setting a node up get a plain message, exit code 2, and leave nothing behind."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+INIT = ["node", "init", "--name", "n1", "--address", "127.0.0.1"]
+
+
+def run(home, *words):
+    env = {key: value for key, value in os.environ.items() if not key.startswith("RAFTLINE_")}
+    command = [sys.executable, "-m", "raftline_node", *map(str, words)]
+    return subprocess.run(
+        command, env=env | {"RAFTLINE_HOME": str(home)}, input="", capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["up", "--port", "0", "--set", "leese=3s"], "did you mean lease"),
+        (["up", "--set", "lease"], "not KEY=VALUE"),
+        (["up", "--port", "70000"], "--port must be"),
+        (["node", "start"], "holds no node"),
+        (["node", "init", "--address", "0.0.0.0"], "that others reach it by"),
+        ([*INIT, "--name", "../x"], "a node's name"),
+        ([*INIT, "--own", "slots=many"], "whole number"),
+        ([*INIT, "--key", __file__], "not a cluster key"),
+        (["node", "join", "127.0.0.1:1", "--address", "127.0.0.1"], "no join token"),
+        (["cluster", "restore", __file__], "not a file that `raftline cluster backup` wrote"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, words, cause):
+    done = run(tmp_path, *words)
+    assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr, done.stderr
+    assert {path.name for path in tmp_path.iterdir()} <= {"up.lock"}
+
+
+def test_a_port_in_use_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = run(tmp_path, "up", "--port", port)
+    assert done.returncode == 2 and f"Port {port} is in use" in done.stderr
+
+
+def test_init_never_replaces_a_node(tmp_path):
+    assert run(tmp_path, *INIT).returncode == 0
+    profile = (tmp_path / "profile.json").read_bytes()
+    again = run(tmp_path, *INIT)
+    assert again.returncode == 2 and "not empty" in again.stderr
+    assert (tmp_path / "profile.json").read_bytes() == profile
+
+
+def test_joining_with_no_cluster_exits_3_at_the_timeout(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        options = ["--address", "127.0.0.1", "--token", "rljoin_a_b_c", "--resilience-timeout", "0"]
+        done = run(tmp_path, "node", "join", address, *options)
+    assert done.returncode == 3 and address in done.stderr
