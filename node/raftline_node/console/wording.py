@@ -1,0 +1,48 @@
+"""How values read on a page. These are the templates' filters."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from raftline.cli.describe import progress_text, task_detail, task_place, task_time
+from raftline.cli.output import count, elapsed, size
+from raftline.values import as_text
+
+_UNITS_S = {"d": 86_400, "h": 3600, "min": 60}
+
+
+def relative(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, length_s in _UNITS_S.items():
+        if whole := int(abs(seconds) // length_s):
+            return f"{whole} {unit} ago" if seconds > 0 else f"in {whole} {unit}"
+    return "just now" if seconds > -1 else f"in {-seconds:.0f} s"
+
+
+def web_link(address: str) -> str:
+    """Empty unless it is a web address. A YARN application names its own, which could be a script."""
+    return address if address.lower().startswith(("http://", "https://")) else ""
+
+
+def percent(part: float, whole: float) -> str:
+    return f"{100 * min(part / whole, 1) if whole else 0:.2f}%"
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "as_text": as_text,
+    "counted": count,
+    "elapsed": elapsed,
+    "percent": percent,
+    "progress_text": progress_text,
+    "relative": relative,
+    "shorten": shorten,
+    "size": size,
+    "task_detail": task_detail,
+    "task_place": task_place,
+    "task_time": task_time,
+    "web_link": web_link,
+}
