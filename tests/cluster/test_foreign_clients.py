@@ -27,12 +27,22 @@ def tools_path():
     built = shutil.ignore_patterns("gen", "node_modules", "target", "submit")
     for folder in ("clients", "proto", "scripts"):
         shutil.copytree(ROOT / folder, BUILD / folder, ignore=built, dirs_exist_ok=True)
-    subprocess.run(["make", "-C", BUILD / "clients"], check=True)
-    path = f"{os.environ['PATH']}:{BUILD / 'grpcurl/bin'}"
-    if not shutil.which("grpcurl", path=path):
-        install = ["micromamba", "create", "-qy", "-p", BUILD / "grpcurl", "-c", "conda-forge", "grpcurl"]
-        subprocess.run(install, check=True)
+    path = os.environ["PATH"]
+    if not shutil.which("grpcurl"):
+        path = f"{installed('grpcurl')}:{path}"
+    # The build needs Go 1.21, which is also the first to have this setting.
+    if subprocess.run("go env GOTOOLCHAIN | grep -q .", shell=True).returncode:
+        path = f"{installed('go-nocgo')}:{path}"
+    subprocess.run(["make", "-C", BUILD / "clients"], env=os.environ | {"PATH": path}, check=True)
     return path
+
+
+def installed(package):
+    if not (BUILD / package / "bin").exists():
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", BUILD / package, "-c", "conda-forge", package], check=True
+        )
+    return BUILD / package / "bin"
 
 
 def test_all_four_submit_and_watch_through_a_leader_kill(tools_path, tmp_path):

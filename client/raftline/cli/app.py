@@ -1,13 +1,15 @@
 """Builds the Typer application, and turns whatever goes wrong into a message and an exit code."""
 
+import inspect
 import io
 import os
 import sys
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 from typer.core import TyperGroup
+from typer.models import ArgumentInfo
 
 from raftline.cli import common
 from raftline.cli.output import clean_lines, note, paint
@@ -102,6 +104,27 @@ def build(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _call_directly(arguments: list[str]) -> bool:
+    """Runs a line that has nothing to parse: a command, its required words and perhaps --json.
+
+    Scripts poll with such lines, and Typer's parser, which loads pydantic, would take a third of their time.
+    """
+    import_module(f"raftline.cli.{_MODULES[arguments[0]]}")
+    depth = 2 if arguments[0] in GROUPS else 1
+    if (name := tuple(arguments[:depth])) not in common.commands:
+        return False
+    function = common.commands[name][0]
+    words = [word for word in arguments[depth:] if word != "--json"]
+    parameters = inspect.signature(function).parameters
+    required = [get_args(each.annotation) for each in parameters.values() if each.default is each.empty]
+    if "as_json" not in parameters or len(words) != len(required) or any(word[:1] == "-" for word in words):
+        return False
+    if not all(kind is str and isinstance(role, ArgumentInfo) for kind, role in required):
+        return False
+    function(*words, as_json="--json" in arguments)
+    return True
+
+
 def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -109,9 +132,12 @@ def run(arguments: list[str]) -> int:
     only = arguments[0] if arguments and arguments[0] in _MODULES else None
     try:
         try:
-            build(only)(arguments, prog_name="raftline")
+            if not (only and _call_directly(arguments)):
+                build(only)(arguments, prog_name="raftline")
         finally:
             sys.stdout.flush()
+    except typer.Exit as ended:
+        return ended.exit_code
     except RaftlineError as error:
         _complain(str(error), _next_step(error, arguments))
         return error.exit_code
@@ -126,7 +152,7 @@ def run(arguments: list[str]) -> int:
     except UnicodeError as error:
         _complain(f"The input is not UTF-8 text: {error}.")
         return 2
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, typer.Abort):
         return common.INTERRUPTED
     except Exception as error:
         if os.environ.get("RAFTLINE_DEBUG"):
