@@ -12,7 +12,7 @@ from raftline_node.v1.state_pb2 import SKIP_OTHER, SKIP_WHEN, Skip
 
 def why_skipped(run: Run, index: int) -> tuple[Skip, str] | None:
     """Raises ExpressionError if its `when` cannot be evaluated."""
-    planned, after, tasks = run.plan.tasks[index], run.plan.steps[index].after, run.tasks
+    planned, tasks = run.plan.tasks[index], run.tasks
     if planned.skip_reason:
         return SKIP_OTHER, planned.skip_reason
     for source in planned.inputs:
@@ -20,6 +20,7 @@ def why_skipped(run: Run, index: int) -> tuple[Skip, str] | None:
             skip = SKIP_WHEN if tasks[source.task].skip == SKIP_WHEN else SKIP_OTHER
             how = "was skipped" if tasks[source.task].skip else "did not succeed"
             return skip, f"its input {run.plan.steps[source.task].name} {how}"
+    after = [before for before in planned.after if before not in planned.only_consulted]
     if after and not run.in_finally and all(tasks[before].skip == SKIP_WHEN for before in after):
         return SKIP_WHEN, "all the tasks that it comes after were skipped"
     if planned.spec.when and not evaluate(planned.spec.when, names_for(run, index)):
