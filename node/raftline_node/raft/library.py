@@ -119,6 +119,8 @@ class Library:
         raft._SyncObj__raftCurrentTerm = log.term
         raft._SyncObj__votedForNodeId = log.vote or None
         raft._SyncObj__raftCommitIndex = commit_index
+        # It starts at 1, and would raise a false alarm when an uncommitted first entry is replaced.
+        raft._SyncObj__raftLastApplied = 0
         raft._SyncObj__connectedNodes = self._transport.connected
         self.next_index: dict[str, int] = raft._SyncObj__raftNextIndex
         self.match_index: dict[str, int] = raft._SyncObj__raftMatchIndex
