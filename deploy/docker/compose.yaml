@@ -16,8 +16,8 @@ services:
     <<: *node
     command: >
       node init --start --name n1 --address n1 --key /run/secrets/cluster.key
-      --expect n2 --expect n3 --set storage=/srv/raftline
-    ports: ["127.0.0.1:7470:7470"]
+      --expect n2 --expect n3 --set storage=/srv/raftline --own console=0.0.0.0:7480
+    ports: ["127.0.0.1:7470:7470", "127.0.0.1:7480:7480"]
     volumes: ["n1:/var/lib/raftline", "storage:/srv/raftline"]
   n2:
     <<: *node

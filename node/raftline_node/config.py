@@ -87,6 +87,11 @@ class NodeConfig:
         return self.folder / "ca.pem"
 
     @property
+    def removed_mark(self) -> Path:
+        """Exists once the node has learned that it was removed from its cluster."""
+        return self.folder / "removed"
+
+    @property
     def keys_dir(self) -> Path:
         return self.folder / "keys"
 

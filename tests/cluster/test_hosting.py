@@ -184,6 +184,23 @@ def test_doctor_names_what_is_wrong(single):
     assert found.returncode == 1 and "no such account" in found.stdout
 
 
+def test_up_does_not_take_another_cluster_on_its_port_for_its_own(single, tmp_path):
+    with Cluster(tmp_path, nodes=1) as other:
+        other.stop()
+        (other.folder("n1") / "node.toml").write_text(f'listen = "{single.addresses["n1"]}"')
+        refused = other.cli("up", "--detach", check=False)
+    assert refused.returncode == 2 and "Cannot listen on" in refused.stderr
+
+
+def test_up_leaves_out_a_node_that_was_removed(tmp_path):
+    with Cluster(tmp_path, nodes=2) as cluster:
+        cluster.client().remove_node(leader := cluster.leader())
+        eventually(lambda: not cluster.is_running(leader))
+        cluster.start()
+        assert list(cluster.addresses) == [node.name for node in cluster.status().nodes] != [leader]
+        assert cluster.client().run(QUICK).wait().state == "succeeded"
+
+
 def test_up_in_the_foreground_stops_its_nodes_when_it_ends(single):
     single.stop()
     assert single.cli("runs", check=False).returncode == 3

@@ -21,7 +21,6 @@ from raftline_node.config import IDENTITY_FILE, ConfigError, NodeConfig
 from raftline_node.hosting import doctor, founding, joining, local, processes, restoring
 from raftline_node.hosting.folders import NewNode, building, check_own_settings
 from raftline_node.hosting.founding import Origin
-from raftline_node.manager.main import running_pid
 from raftline_node.security.certificates import new_cluster_key, site_credentials
 from raftline_node.security.keys import ClusterKey
 from raftline_node.state.errors import DiskFailure, Refusal
@@ -180,8 +179,7 @@ def start_node(folder: Folder = None, detach: Detach = False) -> None:
     site_credentials(config)
     if not detach:
         processes.become_node(config)
-    started = {} if running_pid(config.folder) else {config.name: processes.spawn(config)}
-    processes.wait_until_ready([config], started)
+    processes.bring_up([config], {})
     _say(f"{config.name} is ready at {config.address}. Its log is {config.folder / processes.LOG_FILE}.")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import os
 import random
 import signal
 import socket
@@ -31,13 +32,15 @@ _FREE_PORTS = range(20_000, 32_000)
 
 
 def nodes(home: Path) -> list[NodeConfig]:
-    return [NodeConfig.load(path.parent) for path in sorted(home.glob(f"nodes/n[0-9]/{IDENTITY_FILE}"))]
+    configs = [NodeConfig.load(path.parent) for path in sorted(home.glob(f"nodes/n[0-9]/{IDENTITY_FILE}"))]
+    return [config for config in configs if not config.removed_mark.exists()]
 
 
 @contextlib.contextmanager
 def locked(home: Path) -> Iterator[None]:
     """Makes commands on one local cluster take turns."""
-    home.mkdir(mode=0o711, parents=True, exist_ok=True)
+    # A task_user has to pass through it, and only root can have one.
+    home.mkdir(mode=0o700 if os.geteuid() else 0o711, parents=True, exist_ok=True)
     with open(home / "up.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
@@ -91,9 +94,9 @@ def start(home: Path) -> processes.Started:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, signal.default_int_handler)
-    started = {config.name: processes.spawn(config) for config in configs if not running_pid(config.folder)}
+    started: processes.Started = {}
     try:
-        processes.wait_until_ready(configs, started)
+        processes.bring_up(configs, started)
     except BaseException:
         processes.stop([config for config in configs if config.name in started])
         raise

@@ -3,12 +3,13 @@
 import contextlib
 import http.client
 import ipaddress
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NoReturn
 
 from raftline_node.config import ConfigError, NodeConfig, split_address
@@ -20,7 +21,7 @@ _READY_TIMEOUT_S = 120
 _STOP_TIMEOUT_S = 60
 _POLL_S = 0.05
 
-Started = Mapping[str, "subprocess.Popen[bytes]"]
+Started = dict[str, "subprocess.Popen[bytes]"]
 
 
 def listen_address(address: str) -> str:
@@ -38,7 +39,7 @@ def become_node(config: NodeConfig) -> NoReturn:
     os.execve(sys.executable, _manager_command(config), _environment())
 
 
-def spawn(config: NodeConfig) -> "subprocess.Popen[bytes]":
+def _spawn(config: NodeConfig) -> "subprocess.Popen[bytes]":
     path = config.folder / LOG_FILE
     if path.exists() and path.stat().st_size > _LOG_ROTATE_BYTES:
         path.replace(path.with_suffix(".log.1"))
@@ -54,16 +55,24 @@ def spawn(config: NodeConfig) -> "subprocess.Popen[bytes]":
         )
 
 
-def wait_until_ready(configs: list[NodeConfig], started: Started) -> None:
+def bring_up(configs: list[NodeConfig], started: Started) -> None:
+    """Starts whichever nodes are down, noting them in `started`, and returns once all are ready."""
     deadline_s = time.monotonic() + _READY_TIMEOUT_S
-    for config in configs:
-        while problem := readiness_problem(_own_address(config)):
-            for other in configs:
-                if other.name in started and started[other.name].poll() is not None:
-                    raise ConfigError(f"{other.name} could not start. {_log_tail(other)}")
-            if time.monotonic() > deadline_s:
-                raise ConfigError(f"{config.name} is not ready: {problem}. {_log_tail(config)}")
-            time.sleep(_POLL_S)
+    waiting = configs
+    while waiting:
+        for config in waiting:
+            if config.name not in started:
+                # Asked each time, since a node that was just killed takes a moment to go.
+                if not running_pid(config.folder):
+                    started[config.name] = _spawn(config)
+            elif started[config.name].poll() is not None:
+                raise ConfigError(f"{config.name} could not start. {_last_words(config)}")
+        time.sleep(_POLL_S)
+        problems = {config.name: _own_problem(config) for config in waiting}
+        waiting = [config for config in waiting if problems[config.name]]
+        if waiting and time.monotonic() > deadline_s:
+            late = waiting[0]
+            raise ConfigError(f"{late.name} is not ready: {problems[late.name]}. {_last_words(late)}")
 
 
 def stop(configs: list[NodeConfig]) -> list[str]:
@@ -101,9 +110,15 @@ def http_get(address: str, path: str) -> tuple[int, bytes]:
             raise OSError("it is not a Raftline node") from None
 
 
-def _own_address(config: NodeConfig) -> str:
+def _own_problem(config: NodeConfig) -> str:
     host, port = split_address(config.listen)
-    return {"0.0.0.0": f"127.0.0.1:{port}", "::": f"[::1]:{port}"}.get(host, config.listen)
+    address = {"0.0.0.0": f"127.0.0.1:{port}", "::": f"[::1]:{port}"}.get(host, config.listen)
+    if problem := readiness_problem(address):
+        return problem
+    with contextlib.suppress(OSError):
+        if http_get(address, "/ca.pem")[1] == config.ca_file.read_bytes():
+            return ""
+    return f"another cluster answers at {address}"
 
 
 def _pids(configs: list[NodeConfig]) -> Iterator[int]:
@@ -118,7 +133,10 @@ def _environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in ("RAFTLINE_TOKEN", "RAFTLINE_JOIN_TOKEN")}
 
 
-def _log_tail(config: NodeConfig) -> str:
+def _last_words(config: NodeConfig) -> str:
     path = config.folder / LOG_FILE
-    lines = path.read_text(errors="replace").splitlines()[-8:] if path.exists() else []
-    return "\n".join([f"The end of {path}:", *lines])
+    lines = path.read_text(errors="replace").splitlines()[-6:] if path.exists() else []
+    for index, line in enumerate(lines):
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            lines[index] = json.loads(line)["message"]
+    return "\n  ".join([f"The end of {path}:", *lines])

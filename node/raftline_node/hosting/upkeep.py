@@ -70,6 +70,7 @@ async def _stop_if_removed(node: Node) -> None:
         await node.network.close_unused()
         others = [member for member in node.replica.members if member.id != node.config.member_id]
         if others and not node.replica.leader and await _says_removed(node, others[turn % len(others)]):
+            node.config.removed_mark.touch(0o600)
             raise ConfigError(
                 f"{node.name} was removed from its cluster. To use this machine again, "
                 f"delete {node.config.folder} and join anew."
