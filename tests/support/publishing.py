@@ -141,9 +141,11 @@ def wake_after_being_settled(root, to, first, attempt):
     assert read(to) == verdict
     attempt.end(crashes=False)
     assert read(to) == verdict
-    fence(root, first)
-    assert read(to) == verdict
     assert not litter(to)
+
+    storage.remove(to)
+    assert bool(fence(root, first)) == (verdict == NEW)
+    assert not storage.list_files(to)
 
 
 STORIES = [crash_then_retry, wake_after_a_retry_and_a_later_run, wake_after_being_settled]

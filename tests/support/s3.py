@@ -80,7 +80,7 @@ def s3_server(tmp_path_factory):
         "ip": "127.0.0.1",
         "master.telemetry": "false",
         "master.electionTimeout": "300ms",
-        "master.volumeSizeLimitMB": 64,
+        "master.volumeSizeLimitMB": 1024,
         "volume.max": 32,
         "volume.minFreeSpace": 0,
         "filer.localSocket": folder / "filer.sock",

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing
 
 import grpc
 
@@ -95,10 +94,8 @@ class OutputService:
         self.node = node
 
     @streaming_rpc(ROLE_VIEWER)
-    async def ReadLog(self, request: ReadLogRequest, caller: Caller) -> AsyncIterator[ReadLogResponse]:
-        async with aclosing(read_log(self.node, request, caller)) as responses:
-            async for response in responses:
-                yield response
+    def ReadLog(self, request: ReadLogRequest, caller: Caller) -> AsyncIterator[ReadLogResponse]:
+        return read_log(self.node, request, caller)
 
     @rpc(ROLE_VIEWER)
     async def PreviewDataset(self, request: PreviewDatasetRequest, caller: Caller) -> PreviewDatasetResponse:

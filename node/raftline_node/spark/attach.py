@@ -46,8 +46,15 @@ def _wait_for_gateway(companion: Path) -> tuple[int, str]:
 def _script_environment(request: dict[str, Any], work: Path) -> dict[str, str]:
     environment = installation.submit_environment() | {"PWD": str(work), "PYTHONUNBUFFERED": "YES"}
     environment.setdefault("PYTHONHASHSEED", "0")
-    paths = [os.path.abspath(name) for name in request["py_files"]]
-    paths = [os.path.dirname(path) if path.endswith(".py") else path for path in paths]
+    # As under spark-submit, a single module does not bring its neighbours along.
+    modules = work.with_name("modules")
+    shutil.rmtree(modules, ignore_errors=True)
+    paths = []
+    for name in request["py_files"]:
+        if name.endswith(".py"):
+            modules.mkdir(exist_ok=True)
+            shutil.copy(name, modules)
+        paths.append(str(modules) if name.endswith(".py") else os.path.abspath(name))
     if environment["PYSPARK_PYTHON"] != sys.executable:
         paths += map(str, (installation.spark_home() / "python/lib").glob("*.zip"))
     if python_path := os.pathsep.join(filter(None, [*paths, environment.get("PYTHONPATH")])):

@@ -49,7 +49,10 @@ def _become_spark_submit(request: dict[str, Any], private: Path, environment: di
 
     paths = [environment.get("SPARK_DIST_CLASSPATH"), request["hive_conf_dir"]]
     if request["s3"]:
-        paths.append(installation.s3_class_path(cache))
+        try:
+            paths.append(installation.s3_class_path(cache))
+        except (installation.SetupError, OSError) as error:
+            print(error, file=sys.stderr, flush=True)  # A task that only mentions S3 can do without.
     environment["SPARK_DIST_CLASSPATH"] = os.pathsep.join(filter(None, paths))
 
     # In a file, since other users of the machine can read a command line.

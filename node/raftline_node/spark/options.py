@@ -14,7 +14,7 @@ from raftline_node import storage
 from raftline_node.agent.jobs import node_environment
 from raftline_node.engines.base import Companion, Job, Launch, TaskFailed
 from raftline_node.spark import installation
-from raftline_node.spark.application import SQL_REQUEST, Application, is_uri
+from raftline_node.spark.application import Application, is_uri, sql_text
 from raftline_node.state import settings
 from raftline_node.storage import s3
 from raftline_node.yarn.site import local_site
@@ -101,13 +101,14 @@ def _visible_text(job: Job, application: Application) -> str:
     """All that can be seen of what the application will do."""
     texts = [job.output_uri, *application.arguments(), *map("=".join, application.conf.items())]
     texts += [uri for uris in job.inputs.values() for uri in uris]
-    texts += [value.text for value in job.values.values()] + list(job.spec.env.values())
-    for name in (application.app, SQL_REQUEST):
-        path = job.folder / name
-        if name.endswith((".py", ".json")) and path != installation.SQL_DRIVER and path.is_file():
-            with path.open(errors="replace") as source:
-                texts.append(source.read(_MAX_SOURCE_BYTES))
-    return "\n".join(texts)
+    texts += job.spec.env.values()
+    if job.spec.HasField("sql"):
+        texts.append(sql_text(job))
+    elif application.app.endswith(".py") and (job.folder / application.app).is_file():
+        with (job.folder / application.app).open(errors="replace") as source:
+            texts.append(source.read(_MAX_SOURCE_BYTES))
+    words = set(re.findall(r"\w+", "\n".join(texts)))
+    return "\n".join([*texts, *(value.text for name, value in job.values.items() if name in words)])
 
 
 def _can_be_warm(job: Job, application: Application, environment: Mapping[str, str]) -> bool:
@@ -156,6 +157,7 @@ def launch(job: Job, application: Application, environment: Mapping[str, str] | 
     conf |= application.conf
 
     companion = None
+    request: dict[str, Any]
     if not hive and _can_be_warm(job, application, environment):
         companion = _companion(job, jvm | {"conf": jvm_conf, "argv": ["pyspark-shell"]})
         program = ["raftline_node.spark.attach"]

@@ -53,7 +53,9 @@ _SESSION_ONLY = re.compile(
 )
 # Statements that fail before doing anything if they name a table that the session does not have.
 _FAILS_CLEANLY = re.compile(r"\(|(SELECT|WITH|VALUES|FROM|TABLE|INSERT|MERGE|UPDATE|DELETE|EXPLAIN)\b")
-_NOT_FOUND = re.compile(r"\[(TABLE_OR_VIEW_NOT_FOUND|SCHEMA_NOT_FOUND|UNRESOLVED_ROUTINE|ROUTINE_NOT_FOUND)")
+_NEEDS_METASTORE = re.compile(
+    r"\[((TABLE_OR_VIEW|SCHEMA|ROUTINE)_NOT_FOUND|UNRESOLVED_ROUTINE|NO_HANDLER_FOR_UDAF|\w+_HIVE_SUPPORT)"
+)
 
 
 class Failure(Exception):
@@ -186,7 +188,7 @@ class Session:
             result = self._execute(statement)
         except Py4JJavaError as error:
             message = _message(error)
-            if self._has_metastore or not _NOT_FOUND.match(message):
+            if self._has_metastore or not _NEEDS_METASTORE.match(message):
                 raise
             for name, why in self._request["no_view"].items():
                 if f"`{name.lower()}` cannot be found" in message.lower():
@@ -213,7 +215,9 @@ class Session:
 
     def _literal(self, value: dict[str, Any]) -> Any:
         functions = self._jvm["org.apache.spark.sql.functions"]
-        kind, content = next(iter(value.items()), ("null", None))
+        if not value:
+            return functions.lit(None)
+        ((kind, content),) = value.items()
         if kind == "list":
             items = [self._literal(item) for item in content.get("values", [])]
             return functions.array(self._jvm.array("org.apache.spark.sql.Column", items))

@@ -5,6 +5,7 @@ may not go on, and then to take away what it needs in order to commit. Either th
 record, or it had got far enough for the fence to find it. Only then does the marker tell the truth.
 """
 
+import contextlib
 from collections.abc import Callable
 
 from raftline_node.storage import files
@@ -28,34 +29,42 @@ def publish(root: str, publication: Publication, to: str, write: Callable[[str],
         if files.exists(f"{record}.fenced"):
             raise Fenced
 
-    destination = _destination(to, publication)
-    destination.commit(write, check_fence)
-    destination.fence()
+    try:
+        _destination(to, publication).commit(write, check_fence)
+    finally:
+        _fence_attempt(root, publication)
     return to
 
 
 def fence(root: str, publication: Publication) -> str | None:
     """Ends the chances of this attempt and those before it. Returns where one took effect, if any did."""
-    applied = None
-    for number in range(1, publication.attempt + 1):
-        attempt = publication._replace(attempt=number)
-        record = _record_uri(root, attempt)
-        files.create_once(f"{record}.fenced", b"")
-        if files.exists(record):
-            to = files.read_bytes(record).decode()
-            if _destination(to, attempt).fence():
-                applied = to
-    return applied
+    numbers = range(1, publication.attempt + 1)
+    verdicts = [_fence_attempt(root, publication._replace(attempt=number)) for number in numbers]
+    return next(filter(None, verdicts), None)
 
 
 def sweep(root: str, run_id: str, names: list[str]) -> None:
     """Removes the staging of attempts that have ended, given the names of their records."""
     for name in names:
-        slug, _, number = name.rpartition(".")
-        if number.isdigit() and "." not in slug:
-            record = join(publish_records_uri(root, run_id), name)
-            files.create_once(f"{record}.fenced", b"")
-            _destination(files.read_bytes(record).decode(), Publication(run_id, slug, int(number))).fence()
+        slug, _, number = name.partition(".")
+        if number.isdigit():
+            _fence_attempt(root, Publication(run_id, slug, int(number)))
+
+
+def _fence_attempt(root: str, attempt: Publication) -> str:
+    """Gives its destination if the task has taken effect there."""
+    record = _record_uri(root, attempt)
+    files.create_once(f"{record}.fenced", b"")
+    if not files.exists(record):
+        return ""
+    to = files.read_bytes(record).decode()
+    destination = _destination(to, attempt)
+    # The verdict is kept, since the destination is its owners' to delete.
+    if not files.exists(f"{record}.verdict"):
+        return files.create_once(f"{record}.verdict", to.encode() if destination.fence() else b"").decode()
+    with contextlib.suppress(OSError):
+        destination.tidy()  # It may have woken since, and written some more.
+    return files.read_bytes(f"{record}.verdict").decode()
 
 
 def _record_uri(root: str, publication: Publication) -> str:

@@ -68,6 +68,10 @@ class FolderDestination:
             return {}
 
     def fence(self) -> bool:
+        self.tidy()
+        return self._publication.is_in(self._read_marker())
+
+    def tidy(self) -> None:
         with contextlib.suppress(FileNotFoundError, FileExistsError):
             files.rename(self._gate, self._closed)
         left = files.list_names(self._closed)
@@ -81,4 +85,3 @@ class FolderDestination:
             files.rename(self._closed, self._trash)
         files.remove(self._trash)
         files.remove(self._draft)
-        return self._publication.is_in(self._read_marker())

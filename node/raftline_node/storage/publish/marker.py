@@ -60,6 +60,9 @@ class Destination(Protocol):
     def fence(self) -> bool:
         """Makes the commit impossible, removes the staging, and says whether the task has committed."""
 
+    def tidy(self) -> None:
+        """Removes the staging of an attempt that has been fenced. It makes nothing."""
+
 
 def encode(marker: Marker) -> bytes:
     return json.dumps(marker, indent=1).encode()

@@ -70,14 +70,16 @@ class ObjectDestination:
 
     def fence(self) -> bool:
         found = self._close()
-        if found.get("version") != self._version:
-            files.remove(join(self._to, self._version))
-        elif not found.get("tidy"):
+        if found.get("version") == self._version:
             self._remove_replaced(found)
-            for name in self._foreign() if found.get("mode") == "replace" else ():
+            for name in self._foreign() if found["mode"] == "replace" else ():
                 files.remove(join(self._to, name))
-            self._note_tidy(found)
+        self.tidy()
         return self._publication.is_in(found)
+
+    def tidy(self) -> None:
+        if self._read()[0].get("version") != self._version:
+            files.remove(join(self._to, self._version))
 
     def _close(self) -> Marker:
         for _ in range(marker.COMMIT_TRIES):
@@ -88,10 +90,3 @@ class ObjectDestination:
                 s3.write_if(self._manifest, marker.encode(found | {"fence": uuid.uuid4().hex}), etag)
                 return found
         raise OSError(f"other writers keep changing {self._manifest}")
-
-    def _note_tidy(self, found: Marker) -> None:
-        """So that a later fence leaves alone what others put there from now on."""
-        current, etag = self._read()
-        if current.get("version") == found["version"]:
-            with contextlib.suppress(FileExistsError):
-                s3.write_if(self._manifest, marker.encode(current | {"tidy": True}), etag)
