@@ -54,7 +54,7 @@ def summary(run):
 class Load:
     def __init__(self, cluster, marks, rng):
         addresses = [cluster.relay(name) for name in cluster.names]
-        self._client = AsyncClient(addresses, home=cluster.home, discover=False)
+        self._client = AsyncClient(addresses, home=cluster.home, discover=False, on_retry=lambda _: None)
         self._rng = rng
         params = {"n": 0, "marks": str(marks)}
         self._workflows = [

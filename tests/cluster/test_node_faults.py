@@ -27,7 +27,8 @@ ORDINARY = ("n1", "n2")
 
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory):
-    with HostCluster(tmp_path_factory.mktemp("faults"), options={"n3": ["--standby"]}) as cluster:
+    folder = tmp_path_factory.mktemp("faults")
+    with HostCluster(folder, settings={"lease": "3s"}, options={"n3": ["--standby"]}) as cluster:
         yield cluster
 
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 import grpc
 
+from raftline.v1.cluster_service_pb2 import NODE_STATE_ALIVE
 from raftline.v1.run_pb2 import OUTCOME_LOST, OUTCOME_UNSPECIFIED, Attempt
 from raftline.v1.run_service_pb2 import ReadLogRequest, ReadLogResponse
 from raftline_node.agent import Agent, peers
@@ -65,6 +66,7 @@ async def read_log(node: Node, request: ReadLogRequest, caller: Caller) -> Async
                 raise Refusal(NOT_FOUND, f"task {request.task} has no attempt {request.attempt}")
             await changes.wait(spoke_s + HEARTBEAT_S - time.monotonic())
             if time.monotonic() - spoke_s >= HEARTBEAT_S:
+                await fresh(node, caller)
                 spoke_s = time.monotonic()
                 yield ReadLogResponse(attempt=request.attempt, next_offset=request.offset)
         offset = max(0, await log.size() - request.tail_bytes) if request.tail_bytes else request.offset
@@ -77,6 +79,9 @@ async def read_log(node: Node, request: ReadLogRequest, caller: Caller) -> Async
             data, size_bytes = await log.read(attempt, offset, _PIECE_BYTES)
             offset += len(data)
             if data or is_first or time.monotonic() - spoke_s >= HEARTBEAT_S:
+                if not data and not is_first:
+                    # A node that is cut off must send its reader elsewhere, and not tell it of silence.
+                    await fresh(node, caller)
                 spoke_s, is_first = time.monotonic(), False
                 yield ReadLogResponse(attempt=log.number, data=data, next_offset=offset)
             if not request.follow and size_bytes is not None:
@@ -153,7 +158,11 @@ class _Log:
         # A follower of a lost attempt goes on to the next one, and must not be stopped here.
         if apart and not piece.size_bytes and attempt.outcome not in (OUTCOME_UNSPECIFIED, OUTCOME_LOST):
             advice = "with a shared `storage` setting, logs outlive their node"
-            raise Refusal(NOT_FOUND, f"the log is on node {attempt.node}, which does not answer; {advice}")
+            may_return = theirs is not None and theirs.node.state == NODE_STATE_ALIVE
+            raise Refusal(
+                UNREACHABLE if may_return else NOT_FOUND,
+                f"the log is on node {attempt.node}, which does not answer; {advice}",
+            )
         return piece
 
     def _find(self) -> tuple[Run, int]:

@@ -1,13 +1,18 @@
 """An attempt's log on its way to the node's disk: secrets are masked and the volume is bounded."""
 
+import contextlib
 import logging
 import os
 import re
+import shutil
 from collections.abc import Iterable
 
 _MASK = b"***"
 _TAIL_BYTES = 64 * 1024
 _REASON_BYTES = 4096
+_DISK_CHECK_BYTES = 8 << 20
+# The node's own state is on the same disk.
+_DISK_RESERVE_BYTES = 512 << 20
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +62,8 @@ class LogFile:
         self._tail = b""
         self._taken_bytes = 0
         self._broken = False
+        self._next_disk_check_bytes = _DISK_CHECK_BYTES
+        self._bound = "max_log_size"
         self.size_bytes = 0
 
     @property
@@ -76,14 +83,23 @@ class LogFile:
             os.close(self._descriptor)
 
     def _take(self, data: bytes) -> None:
+        if self._next_disk_check_bytes <= self._taken_bytes < self._limit_bytes:
+            self._check_disk()
         room = self._limit_bytes - self._taken_bytes
         self._taken_bytes += len(data)
         self._tail = (self._tail + data)[-_TAIL_BYTES:]
         if room >= 0:
             self._append(data[:room])
             if len(data) > room:
-                notice = f"the log has reached max_log_size, {self._limit_bytes} bytes; its end follows"
+                notice = f"the log has reached {self._bound}, {self._limit_bytes} bytes; its end follows"
                 self._append(f"\n[raftline: {notice} when the attempt ends]\n".encode())
+
+    def _check_disk(self) -> None:
+        self._next_disk_check_bytes = self._taken_bytes + _DISK_CHECK_BYTES
+        with contextlib.suppress(OSError):
+            # Its copy in storage may need as much again, on this disk.
+            if shutil.disk_usage(self._path).free < _DISK_RESERVE_BYTES + self._taken_bytes:
+                self._limit_bytes, self._bound = self._taken_bytes, "what the node's disk can spare"
 
     def _append(self, data: bytes) -> None:
         try:

@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
@@ -20,6 +21,9 @@ _LOCK_FILE = "manager.lock"
 # A node that was just killed holds its lock until it has ended its tasks.
 _LOCK_WAIT_S = 3.0
 _KILL_WAIT_S = 30.0
+# A log, and two pipes each for a task and its companion.
+_FILES_PER_SLOT = 5
+_OTHER_FILES = 256
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +42,7 @@ def _run(config: NodeConfig, service_module: str) -> int:
     _lock(config.folder)
     mark = processes.node_mark(f"{config.member_id} {config.folder.resolve()}")
     processes.adopt_orphans()
+    _allow_open_files(_FILES_PER_SLOT * config.slots + _OTHER_FILES)
     with open(os.devnull) as null:
         os.dup2(null.fileno(), 0)
     while True:
@@ -61,6 +66,12 @@ def running_pid(folder: Path | str) -> int | None:
     except FileNotFoundError:
         pass
     return None
+
+
+def _allow_open_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard >= 0 else count, hard))
 
 
 def _lock(folder: Path) -> None:

@@ -26,6 +26,7 @@ _IDLE_TICK_S = 0.5
 # How long each step of a stop may take.
 _STOP_STEP_S = 5.0
 _CONSOLE_LONGEST_DELAY_S = 60.0
+_NOT_STARTED = 127
 
 logger = logging.getLogger(__name__)
 
@@ -79,8 +80,8 @@ class Supervisor:
         self._heartbeat.beat(at_s, math.inf if self._lease.frozen else self._lease.expires_s)
         if at_s >= self._service.due_s:
             self._start_service()
-        if at_s >= self._console.due_s:
-            self._start(self._console, {})
+        if at_s >= self._console.due_s and not self._start(self._console, {}):
+            self._console_ended(_NOT_STARTED)
         if at_s >= self._next_tick_s:
             self._next_tick_s = at_s + _IDLE_TICK_S
             self._attempts.tick(at_s)
@@ -115,17 +116,25 @@ class Supervisor:
             else:
                 self._families.reaped(pid, exit_code)
 
-    def _start(self, child: _Child, env: dict[str, str]) -> None:
+    def _start(self, child: _Child, env: dict[str, str]) -> bool:
         child.due_s = math.inf
-        if self._exit_code is None:
-            child.pid = processes.spawn(child.argv, os.environ | env, self._mark, folder=self._start_folder)
-            self._families.others.add(child.pid)
+        if self._exit_code is not None:
+            return False
+        folder = self._start_folder if os.path.isdir(self._start_folder) else "/"
+        try:
+            child.pid = processes.spawn(child.argv, os.environ | env, self._mark, folder=folder)
+        except OSError as error:
+            logger.error("%s cannot be started: %s", child.argv[-2], error)
+            return False
+        self._families.others.add(child.pid)
+        return True
 
     def _start_service(self) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.set_inheritable(True)
-            self._start(self._service, {messages.LINK_VARIABLE: str(theirs.fileno())})
+            if not self._start(self._service, {messages.LINK_VARIABLE: str(theirs.fileno())}):
+                return self._service_ended(_NOT_STARTED)
             decoder = messages.Decoder()
             reader = Reader(self._poller, os.dup(ours.fileno()), lambda data: self._obey(decoder.feed(data)))
             self._link = reader, Writer(self._poller, os.dup(ours.fileno()))

@@ -1,3 +1,6 @@
+import shutil
+from types import SimpleNamespace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,3 +39,12 @@ def test_a_silent_attempt_has_no_file_and_a_failing_disk_raises_nothing(tmp_path
     log.write(b"last words")
     log.close()
     assert (log.size_bytes, log.tail) == (0, "last words")
+
+
+def test_a_log_leaves_room_on_the_nodes_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100 << 20))
+    log = LogFile(str(tmp_path / "log"), 1 << 40, [])
+    for _ in range(20):
+        log.write(b"x" * (1 << 20))
+    log.close()
+    assert log.size_bytes < 9 << 20 and b"disk can spare" in (tmp_path / "log").read_bytes()
