@@ -14,6 +14,7 @@ import itertools
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
@@ -27,6 +28,8 @@ import asyncpg
 import psutil
 import pymysql
 import pytest
+
+from tests.support.waiting import eventually
 
 USER = "etl"
 PASSWORD = "p@ss 'w\"o%rd/7"  # Awkward on purpose: every test proves that such a password works.
@@ -50,6 +53,25 @@ class Database:
     def query(self, statement):
         """The rows of one statement, as a list of tuples."""
         return self.server.query(self.name, statement)
+
+
+@dataclass
+class SqliteFile:
+    """Stands where a Database can."""
+
+    path: Path
+
+    @property
+    def url(self):
+        return f"sqlite://{self.path}"
+
+    def execute(self, statements):
+        with closing(sqlite3.connect(self.path)) as connection:
+            connection.executescript(statements)
+
+    def query(self, statement):
+        with closing(sqlite3.connect(self.path)) as connection:
+            return connection.execute(statement).fetchall()
 
 
 class Server:
@@ -116,7 +138,7 @@ class Server:
                 child.kill()
         self.process.kill()
         self.process.wait()
-        psutil.wait_procs(children, timeout=10)
+        eventually(lambda: not any(map(_is_alive, children)))
 
     def _run(self, *command):
         done = subprocess.run(command, capture_output=True, text=True, cwd=self.folder, **self._identity)
@@ -127,6 +149,13 @@ class Server:
         path.write_text(text)
         path.chmod(0o644)
         return path
+
+
+def _is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Postgres(Server):
@@ -230,6 +259,10 @@ def maven_jar(group, artifact, version):
             partial.write_bytes(reply.read())
         partial.replace(jar)
     return jar
+
+
+def h2_jar():
+    return maven_jar("com.h2database", "h2", "2.3.232")
 
 
 @pytest.fixture(scope="session")

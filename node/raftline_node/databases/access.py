@@ -83,7 +83,7 @@ class Access:
         environment, identity = node_environment(self._node), dict[str, Any]()
         if user := self._node.setting(settings.TASK_USER):
             account = pwd.getpwnam(user)
-            for path in (*Path(scratch).rglob("*"), scratch):
+            for path in (*Path(scratch).rglob("*"), Path(scratch)):
                 os.chown(path, account.pw_uid, account.pw_gid)
             identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
         # uvloop's own subprocesses cannot change account.

@@ -99,9 +99,9 @@ class Dialect:
         pieces: list[str] = []
         words: list[str] = []
         for kind, token in [*self._tokens(text.removeprefix("\ufeff")), ("end", "")]:
-            if kind == "end" or (token == ";" and not _in_block(words)):
+            if kind == "end" or (token == ";" and not self.in_block(words)):
                 if words:
-                    found.append(Statement("".join(pieces).strip(), tuple(words)))
+                    found.append(Statement("".join(pieces).strip() + self.ending(words), tuple(words)))
                 pieces, words = [], []
                 continue
             if kind == "word":
@@ -122,6 +122,22 @@ class Dialect:
             raise DatabaseError(f"`{what}` must be one piece of SQL, and this is {len(statements)}")
         return statements[0].text + "\n"  # It may end in a comment.
 
+    def in_block(self, words: list[str]) -> bool:
+        """Whether a semicolon here is inside the BEGIN ... END of a routine or an anonymous block."""
+        routine = words[:1] == ["CREATE"] and _ROUTINES & set(words[:6])
+        if not routine and (words[:1] != ["BEGIN"] or words[1:] in ([], ["WORK"], ["TRANSACTION"])):
+            return False
+        depth = 0
+        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+            if word == "BEGIN" or (word == "CASE" and before != "END"):
+                depth += 1
+            elif word == "END" and after not in ("IF", "LOOP", "WHILE", "REPEAT", "FOR"):
+                depth -= 1
+        return depth > 0
+
+    def ending(self, words: list[str]) -> str:
+        return ""
+
     def _tokens(self, text: str) -> Iterator[tuple[str, str]]:
         pattern = re.compile(
             rf"(?P<quoted>{self.quoted})|(?P<comment>{self.line_comment})|(?P<block>/\*)"
@@ -141,20 +157,6 @@ class Dialect:
             if not depth:
                 return mark.end()
         return len(text)
-
-
-def _in_block(words: list[str]) -> bool:
-    """Whether a semicolon here is inside the BEGIN ... END of a routine or an anonymous block."""
-    routine = words[:1] == ["CREATE"] and _ROUTINES & set(words[:6])
-    if not routine and (words[:1] != ["BEGIN"] or words[1:] in ([], ["WORK"], ["TRANSACTION"])):
-        return False
-    depth = 0
-    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-        if word == "BEGIN" or (word == "CASE" and before != "END"):
-            depth += 1
-        elif word == "END" and after not in ("IF", "LOOP", "WHILE", "REPEAT", "FOR"):
-            depth -= 1
-    return depth > 0
 
 
 def naive_utc(moment: datetime) -> datetime:

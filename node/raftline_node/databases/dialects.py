@@ -65,6 +65,15 @@ class OracleDialect(Dialect):
             return f"TIMESTAMP '{naive_utc(value)} +00:00'"
         return super().time_literal(value)
 
+    def in_block(self, words: list[str]) -> bool:
+        if words[:1] == ["DECLARE"]:
+            return "BEGIN" not in words or super().in_block(words[words.index("BEGIN") :])
+        return super().in_block(words)
+
+    def ending(self, words: list[str]) -> str:
+        """PL/SQL needs the semicolon that plain SQL refuses."""
+        return ";" if "BEGIN" in words and "END" in words else ""
+
 
 class SqlServerDialect(Dialect):
     quoted = rf"{Dialect.quoted}|\[(?:[^]]|\]\])*\]"

@@ -24,8 +24,7 @@ _WIDER = {
     **dict.fromkeys((pa.large_binary(), pa.binary_view()), pa.binary()),
 }
 _DAY_US = 86_400_000_000
-# The years 1 to 9999, in days from 1970.
-_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+_EPOCH = date(1970, 1, 1)
 
 
 def plain_type(kind: Any) -> Any:
@@ -84,17 +83,18 @@ def _require(kept: Any, array: Any, target: Target) -> None:
         )
 
 
-def in_common_era(times: Any) -> bool:
-    """Whether all dates or timestamps lie in the years 1 to 9999."""
+def in_years(times: Any, since: date = date.min) -> bool:
+    """Whether all dates or timestamps lie between `since` and the end of 9999."""
     is_date = pa.types.is_date(times.type)
     least, most = pc.min_max(times.view(pa.int32() if is_date else pa.int64())).as_py().values()
     per_day = 1 if is_date else _DAY_US
-    return least is None or bool(least // per_day >= _FIRST_DAY and most // per_day <= _LAST_DAY)
+    first, last = (since - _EPOCH).days, (date.max - _EPOCH).days
+    return least is None or bool(least // per_day >= first and most // per_day <= last)
 
 
 def time_texts(times: Any, target: Target) -> Any:
     """Dates or timestamps as ISO text in UTC, for a database that has only four-digit years."""
-    if not in_common_era(times):
+    if not in_years(times):
         raise column_error(target.name, "holds a time outside the years 1 to 9999")
     if pa.types.is_timestamp(times.type):
         times = times.cast(pa.date32() if target.time_digits == -1 else LOCAL_TIME)

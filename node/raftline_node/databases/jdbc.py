@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,9 @@ from pyspark.java_gateway import launch_gateway
 
 from raftline_node.databases import fitting, jdbc_driver, types
 from raftline_node.databases.dialects import PLAIN_NAME, jdbc_dialect, jdbc_product, jdbc_table_name
-from raftline_node.databases.errors import DatabaseError, UnreachableError
+from raftline_node.databases.errors import DatabaseError, UnreachableError, column_error
 from raftline_node.databases.jdbc_ingest import login
-from raftline_node.databases.parquet import PartWriter
+from raftline_node.databases.parquet import PartWriter, write_table
 from raftline_node.databases.session import Session, Target, keep_trying
 from raftline_node.databases.urls import Address
 from raftline_node.spark import installation
@@ -72,7 +73,8 @@ _EMPTY_COPY = {
         ("db2", "derby", "hsqldb"), "CREATE TABLE {copy} AS (SELECT {names} FROM {table}) WITH NO DATA"
     ),
     # The union sheds an IDENTITY property.
-    "sqlserver": "SELECT {names} INTO {copy} FROM {table} WHERE 1 = 0 UNION ALL SELECT {names} FROM {table} WHERE 1 = 0",
+    "sqlserver": "SELECT {names} INTO {copy} FROM {table} WHERE 1 = 0 "
+    "UNION ALL SELECT {names} FROM {table} WHERE 1 = 0",
 }
 
 
@@ -106,9 +108,10 @@ class Jdbc(Session):
             raise
 
     def _start_jvm(self, jars: list[str]) -> None:
-        """Through spark-submit, which knows the options that Spark needs. Spark itself starts only for a load."""
+        """Through spark-submit, which knows the JVM options that Spark needs if a load starts it."""
         folder = os.path.abspath(self._folder.name)
-        options = f"-Duser.timezone=UTC -Dlog4j2.configurationFile={(installation.HERE / 'log4j2.properties').as_uri()}"
+        logging = (installation.HERE / "log4j2.properties").as_uri()
+        options = f"-Duser.timezone=UTC -Dlog4j2.configurationFile={logging}"
         conf = SparkConf(loadDefaults=False).setAll(list(installation.PRIVATE_CONF.items()))
         conf.set("spark.master", "local[1]").set("spark.local.dir", folder)
         conf.set("spark.driver.extraClassPath", os.pathsep.join(jars)).set(
@@ -198,10 +201,7 @@ class Jdbc(Session):
             return max(int(done.getUpdateCount()), 0) if result is None else _table(result)
 
     def save_query(self, query: str, uri: str) -> None:
-        table = self.run(query)
-        with PartWriter(uri, 0, table.schema) as writer:
-            for batch in table.to_batches():
-                writer.write(batch)
+        write_table(uri, self.run(query))
 
     def table_name(self, name: str) -> str:
         return jdbc_table_name(self.dialect, name)
@@ -241,9 +241,9 @@ class Jdbc(Session):
         )
         self.execute(copy.format(copy=self._staging_table, names=names, table=table))
         self._has_staged = True
-        folder = Path(self._folder.name, "rows").absolute()
+        folder = Path(self._folder.name, self._staging_table).absolute()
         folder.mkdir()
-        rows = map(_flat, batches)
+        rows = map(_for_spark, batches)
         if (first := next(rows, None)) is None:
             return
         with PartWriter(str(folder), 0, first.schema) as writer:
@@ -280,7 +280,13 @@ def _staging_table(key: str, attempt: int) -> str:
     return f"raftline_{key[:16]}_{attempt}"  # Older Oracle takes 30 characters.
 
 
-def _flat(batch: Any) -> Any:
+def _for_spark(batch: Any) -> Any:
+    for name, array in zip(batch.schema.names, batch.columns, strict=True):
+        # Spark and each driver have their own idea of the calendar before that, and days would shift.
+        if pa.types.is_temporal(array.type) and not fitting.in_years(array, since=date(1583, 1, 1)):
+            raise column_error(
+                name, "holds a time outside the years 1583 to 9999, which JDBC cannot carry exactly"
+            )
     arrays = [fitting.as_json(array) if pa.types.is_nested(array.type) else array for array in batch.columns]
     return pa.record_batch(arrays, batch.schema.names)
 

@@ -230,7 +230,7 @@ def read(spark: Any, request: dict[str, Any], login: dict[str, str]) -> None:
     print(f"Reading {len(found)} columns in {len(parts)} parts", flush=True)
     rows = spark.read.jdbc(login["url"], request["relation"], predicates=parts, properties=options)
     columns = [_converted(name, kind) if kind else rows[_spark_name(name)] for name, kind in kinds.items()]
-    rows.select(*columns).write.mode("overwrite").parquet(request["output"])
+    rows.select(*columns).write.mode(request["mode"]).parquet(request["output"])
 
 
 def _reason(error: Exception) -> str:

@@ -61,7 +61,7 @@ class _Loader:
             self._upsert(targets)
         else:
             if request.mode == "replace":
-                # TRUNCATE would commit by itself in some databases, and show readers an empty table in others.
+                # TRUNCATE commits by itself in some databases, and shows readers no rows in others.
                 where = (
                     request.where
                     and f" WHERE ({session.dialect.bind(request.where, request.values, 'where')})"
@@ -127,7 +127,8 @@ class _Loader:
         match = " AND ".join(f"t.{name} = s.{name}" for name in key)
         if others := [name for name in names if name not in key]:
             session.execute(session.update_from(table, staged, others, match))
-        new = f"SELECT {', '.join(names)} FROM {staged} s WHERE NOT EXISTS (SELECT 1 FROM {table} t WHERE {match})"
+        known = f"SELECT 1 FROM {table} t WHERE {match}"
+        new = f"SELECT {', '.join(names)} FROM {staged} s WHERE NOT EXISTS ({known})"
         session.execute(session.insert_from(table, names, new))
 
 

@@ -9,6 +9,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import pyarrow as pa
@@ -57,9 +58,8 @@ class Marker:
         self._session.evict(self._id, self._attempt)
         if not self._read():
             task = self._session.dialect.literal(self._task_key.encode("ascii", "replace").decode()[:255])
-            self._unless_raced(
-                f"INSERT INTO {TABLE} (id, task, attempt) VALUES ('{self._id}', {task}, 0)", self._read
-            )
+            row = f"'{self._id}', {task}, '{date.today()}', 0"
+            self._unless_raced(f"INSERT INTO {TABLE} (id, task, made_on, attempt) VALUES ({row})", self._read)
         self._session.execute(
             f"UPDATE {TABLE} SET attempt = {self._attempt} WHERE {self._row} AND attempt < {self._attempt}"
         )
@@ -86,9 +86,8 @@ class Marker:
 
         if not exists():
             text = self._session.column_type(pa.string(), False)
-            columns = (
-                f"id VARCHAR(32) NOT NULL PRIMARY KEY, task VARCHAR(255), attempt INTEGER, result {text}"
-            )
+            columns = "id VARCHAR(32) NOT NULL PRIMARY KEY, task VARCHAR(255), made_on VARCHAR(10)"
+            columns += f", attempt INTEGER, result {text}"
             self._unless_raced(f"CREATE TABLE {TABLE} ({columns})", exists)
 
     def _unless_raced(self, statement: str, is_done: Callable[[], object]) -> None:

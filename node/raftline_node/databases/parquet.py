@@ -10,6 +10,8 @@ from raftline_node import storage
 
 _ROW_GROUP_BYTES = 24 << 20
 _PROBE_ROWS = 2000
+# With its offset. A dictionary gains nothing on text this short.
+_SHORT_TEXT_BYTES = 7
 
 
 class PartWriter:
@@ -41,6 +43,7 @@ class PartWriter:
 
     def _flush(self) -> None:
         table = pa.Table.from_batches(self._batches, self._schema)
+        is_large = self._held_bytes >= _ROW_GROUP_BYTES
         self._batches, self._held_bytes = [], 0
         if not self._writer:
             filesystem, path = storage.open_uri(self._uri)
@@ -48,24 +51,44 @@ class PartWriter:
             self._writer = pq.ParquetWriter(self._file, self._schema, **_encodings(table))
         start = self._file.tell()
         self._writer.write_table(table)
-        if storage.is_local(self._uri) and hasattr(os, "posix_fadvise"):
+        if is_large and storage.is_local(self._uri) and hasattr(os, "posix_fadvise"):
             # Starts writing back now, which leaves the sync at the end little to wait for.
-            os.posix_fadvise(self._file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+            with open(self._uri, "rb") as written:
+                os.posix_fadvise(written.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+
+
+def write_table(folder_uri: str, table: Any) -> None:
+    with PartWriter(folder_uri, 0, table.schema) as writer:
+        for batch in table.to_batches():
+            writer.write(batch)
 
 
 def _encodings(table: Any) -> dict[str, Any]:
-    """Arrow's defaults try a dictionary and keep statistics for every column, which doubles the time."""
-    probe = table.slice(0, _PROBE_ROWS)
-    repeating, ordered = [], []
-    for field, values in zip(table.schema, probe.columns, strict=True):
-        if field.type in (pa.string(), pa.binary()):
-            if len(values.unique()) * 10 <= len(values):
-                repeating.append(field.name)
-        elif not pa.types.is_nested(field.type):
-            ordered.append(field.name)
+    """Arrow's defaults try a dictionary, statistics and Snappy on every column, which takes twice as long."""
+    repeating, ordered, deltas, compression = [], [], {}, {}
+    for field, values in zip(table.schema, table.slice(0, _PROBE_ROWS).columns, strict=True):
+        kind, name = field.type, field.name
+        if kind in (pa.string(), pa.binary()):
+            if len(values.unique()) * 10 <= len(values) and values.nbytes > _SHORT_TEXT_BYTES * len(values):
+                repeating.append(name)
+        elif pa.types.is_nested(kind):
+            name += ".list.element"
+        else:
+            ordered.append(name)
+        if _is_stored_as_integer(kind):
+            deltas[name] = "DELTA_BINARY_PACKED"
+        compression[name] = "none" if name in deltas else "snappy"
     return {
         "use_dictionary": repeating,
         "write_statistics": ordered,
+        "column_encoding": deltas,
+        "compression": compression,
         "store_decimal_as_integer": True,
         "store_schema": False,
     }
+
+
+def _is_stored_as_integer(kind: Any) -> bool:
+    if pa.types.is_decimal(kind):
+        return bool(kind.precision <= 18)
+    return bool(pa.types.is_integer(kind) or pa.types.is_date(kind) or pa.types.is_timestamp(kind))

@@ -27,7 +27,7 @@ from raftline_node.databases.session import (
 )
 from raftline_node.databases.urls import Address
 
-_DECODE_BYTES = 2 << 20
+_DECODE_BYTES = 3 << 19
 _PART_BYTES = 16 << 20
 _TYPES = {
     "bool": pa.bool_(),
@@ -44,8 +44,9 @@ _TYPES = {
 }
 _CREATED = {arrow_type: name for name, arrow_type in reversed(_TYPES.items())} | {pa.int8(): "int2"}
 _SETTINGS = f"""
-    SET standard_conforming_strings = on; SET TimeZone = UTC; SET DateStyle = ISO; SET IntervalStyle = postgres;
-    SET extra_float_digits = 3; SET bytea_output = hex; SET tcp_keepalives_idle = 60;
+    SET standard_conforming_strings = on; SET TimeZone = UTC; SET DateStyle = ISO;
+    SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
+    SET tcp_keepalives_idle = 60;
     SET idle_in_transaction_session_timeout = '{IDLE_TIMEOUT_S}s'; SET lock_timeout = '{LOCK_TIMEOUT_S}s'
 """
 _PASSING = (asyncpg.TooManyConnectionsError, asyncpg.CannotConnectNowError, asyncpg.PostgresConnectionError)
@@ -143,7 +144,7 @@ class Postgres(StreamingSession):
         query = """SELECT FROM pg_class
             WHERE oid = to_regclass($1) AND relkind IN ('r', 'p') AND has_table_privilege(oid, 'SELECT')"""
         # A snapshot from before a TRUNCATE or a rewrite sees an empty table, so the lock comes first.
-        # A statement that reads alone needs none: at READ COMMITTED it takes its snapshot after its locks.
+        # A lone statement needs none: at READ COMMITTED it takes its snapshot after its locks.
         if table and self.fetch(query, table):
             self.execute(
                 f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK {table} IN ACCESS SHARE MODE"
@@ -160,7 +161,8 @@ class Postgres(StreamingSession):
         # Queueing behind an ALTER TABLE that waits for the first session would be a deadlock that the
         # server cannot see. Giving up leaves the parts to the others.
         self.execute(
-            f"""BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '{scan.snapshot}';
+            f"""BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+            SET TRANSACTION SNAPSHOT '{scan.snapshot}';
             SET LOCAL lock_timeout = '1s'; SELECT FROM {scan.relation} LIMIT 0"""
         )
 
@@ -169,8 +171,9 @@ class Postgres(StreamingSession):
         return self.fetch(
             """WITH RECURSIVE tree(id) AS (
                 SELECT to_regclass($1)::oid UNION SELECT inhrelid FROM pg_inherits, tree WHERE inhparent = id)
-            SELECT relkind::text, pg_table_size(id), pg_relation_size(id) / current_setting('block_size')::int,
-                greatest(reltuples, 0) FROM tree JOIN pg_class ON oid = id WHERE relkind <> 'p'""",
+            SELECT relkind::text, pg_table_size(id),
+                pg_relation_size(id) / current_setting('block_size')::int, greatest(reltuples, 0)
+            FROM tree JOIN pg_class ON oid = id WHERE relkind <> 'p'""",
             table,
         )
 
@@ -228,7 +231,7 @@ class Postgres(StreamingSession):
         if wire in _TYPES:
             element, expression = _TYPES[wire], quoted
         elif wire == "numeric" and decimal != pa.string() and decimal.precision <= MAX_BINARY_PRECISION:
-            element, expression = decimal, quoted
+            element, expression = pa.decimal64(decimal.precision, decimal.scale), quoted
         elif wire == "money":
             element, expression, wire = (
                 pa.decimal128(22, 3),

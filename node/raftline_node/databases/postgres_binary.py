@@ -139,12 +139,9 @@ def _decode_decimals(data: bytes, positions: Any, column: Column) -> tuple[Any, 
         values *= factors
         values += digits
     values *= _POWERS.take(shifts, mode="clip")
-    wide = np.zeros((len(values), 2), np.int64)
     if signed:
         values *= 1 - (signs >> 13)
-        wide[:, 1] = values >> 63
-    wide[:, 0] = values
-    return _array(column.type, len(values), valid, wide), lengths
+    return _array(column.type, len(values), valid, values), lengths
 
 
 def _decode_lists(data: bytes, positions: Any, column: Column) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from raftline_node.databases.errors import column_error
-from raftline_node.databases.fitting import as_json, each, in_common_era
+from raftline_node.databases.fitting import as_json, each, in_years
 from raftline_node.databases.session import Target
 
 
@@ -43,7 +43,7 @@ def _may_hold_nul(texts: Any) -> bool:
 def _times(array: Any) -> Any:
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))  # In UTC, as the session is.
-    if in_common_era(array):
+    if in_years(array):
         return array
     texts = np.datetime_as_string(array.to_numpy(zero_copy_only=False))
     return each(pa.array(texts, mask=np.asarray(array.is_null())), _with_era)

@@ -12,7 +12,7 @@ from raftline_node import storage
 from raftline_node.databases.dialect import Statement, find_name
 from raftline_node.databases.errors import DatabaseError, ReadOnlyError, column_error
 from raftline_node.databases.marker import Marker
-from raftline_node.databases.parquet import PartWriter
+from raftline_node.databases.parquet import write_table
 from raftline_node.databases.session import Session
 from raftline_node.tasks.program import Json
 
@@ -86,9 +86,7 @@ def _run(session: Session, number: int, statement: Statement, output_uri: str) -
         raise type(error)(f"statement {number}: {error}") from None
     if isinstance(result, int):
         return {"rows": result}
-    with PartWriter(output_uri, 0, result.schema) as writer:
-        for batch in result.to_batches():
-            writer.write(batch)
+    write_table(output_uri, result)
     return {"uri": output_uri}
 
 

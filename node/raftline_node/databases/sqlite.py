@@ -106,9 +106,10 @@ class Sqlite(StreamingSession):
         return self.dialect.literal(name_parts(table)[-1][0])
 
     def is_unique(self, table: str, column: str) -> bool:
-        query = f"""SELECT max(name) FROM pragma_table_info({self._bare(table)}) WHERE pk GROUP BY 1 = 1
+        name = self._bare(table)
+        query = f"""SELECT max(name) FROM pragma_table_info({name}) WHERE pk GROUP BY pk > 0
             HAVING count(*) = 1
-            UNION SELECT max(c.name) FROM pragma_index_list({self._bare(table)}) i, pragma_index_info(i.name) c
+            UNION SELECT max(c.name) FROM pragma_index_list({name}) i, pragma_index_info(i.name) c
             WHERE i.`unique` AND NOT i.partial GROUP BY i.name HAVING count(*) = 1"""
         return (column,) in self.fetch(query)
 

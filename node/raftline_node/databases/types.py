@@ -76,7 +76,7 @@ def from_text(column: str, texts: Any, wanted: Any) -> Any:
 def spark_name(kind: Any) -> str:
     if pa.types.is_decimal(kind):
         return f"decimal({kind.precision},{kind.scale})"
-    return next(name for name, named in _NAMED.items() if named == kind)
+    return str(next(name for name, named in _NAMED.items() if named == kind))
 
 
 def misfit(column: str, value: object, wanted: Any) -> DatabaseError:

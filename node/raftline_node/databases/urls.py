@@ -112,7 +112,7 @@ def _parse_jdbc(url: str, password: str) -> Address:
         url, user, password = oracle[1] + oracle[4], oracle[2], password or (oracle[3] or "").strip('"')
     place = re.sub(r"(?<=[:/])[^:/@;?]+(?:[:/]\*\*\*)?@", "@", shown)
     named = re.search(r"(?i)[;?&]database(?:name)?=([^;&]*)", place)
-    identity = re.split(r"[;?]", place)[0] + (f"/{named[1]}" if named else "")
+    identity = re.split(r"[;?]|:\w+=", place)[0] + (f"/{named[1]}" if named else "")
     return Address(
         "jdbc", shown, identity, user=user, password=password, jdbc_url=url, secrets=_spellings(written)
     )

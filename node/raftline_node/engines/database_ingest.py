@@ -133,6 +133,8 @@ async def _application(
         output = uri if uri.startswith(("file:", "s3a:")) else storage.spark_uri(uri)
         source = program.source_of(arguments)
         request = jdbc_ingest.request(access.address, source, output, job.connections, access.wait_s)
+        # The cache's folder is made beforehand, and the task's account may have no right to make it again.
+        request["mode"] = "append" if uri == arguments.get("cache_uri") else "overwrite"
         (job.folder / _JDBC_REQUEST).write_text(json.dumps(request))
         return json.dumps(jdbc_ingest.login(access.address))
 

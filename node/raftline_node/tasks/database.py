@@ -1,6 +1,7 @@
-"""The process of an `ingest`, `load` or `sql` task in a database, and of the node's own short calls to one."""
+"""The process of an `ingest`, `load` or `sql` task in a database, and of a node's short calls to one."""
 
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from raftline_node import storage
@@ -67,6 +68,8 @@ def _ingest(address: Address, arguments: Json, progress: ProgressFile) -> Json:
             return read(cache_uri)
         except OSError as error:
             print(f"The cache cannot be written, so the source is read again without it: {error}")
+            with suppress(OSError):  # The disk may be full.
+                storage.remove(cache_uri)
     return read(arguments["plain_uri"])
 
 

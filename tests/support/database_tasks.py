@@ -1,0 +1,140 @@
+"""Runs the database program as the engine would, without a cluster."""
+
+import itertools
+import json
+import subprocess
+import sys
+import uuid
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from google.protobuf.json_format import MessageToDict
+
+from raftline.values import to_value
+from raftline_node import storage
+from raftline_node.tasks import database
+from raftline_node.tasks.program import ProgressFile
+
+
+def value(python):
+    return MessageToDict(to_value(python))
+
+
+class Tasks:
+    """Each action takes the program's arguments by keyword. `start` runs one in a process of its own."""
+
+    def __init__(self, url, folder, jars=()):
+        self.url, self.folder, self.jars = url, folder, list(map(str, jars))
+        self._numbers = itertools.count()
+        self.processes = []
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def new_folder(self):
+        folder = self.folder / f"data{next(self._numbers)}"
+        folder.mkdir()
+        return str(folder)
+
+    def dataset(self, rows):
+        """A dataset's folder, from a table, a dict of columns, or the folder itself."""
+        if isinstance(rows, str):
+            return rows
+        folder = self.new_folder()
+        pq.write_table(pa.table(rows), f"{folder}/part.parquet")
+        return folder
+
+    def arguments(self, action, values=None, key=None, **more):
+        return {
+            "action": action,
+            "url": self.url,
+            "password": "",
+            "wait_s": 0,
+            "jars": self.jars,
+            "values": {name: value(python) for name, python in (values or {}).items()},
+            "key": key or str(uuid.uuid4()),
+            "attempt": 1,
+        } | more
+
+    def ingest_arguments(self, table="", since=None, **more):
+        folder = self.new_folder()
+        given = {"table": table, "query": "", "types": {}, "split_by": "", "incremental": None}
+        given |= {
+            "connections": 1,
+            "sample_rows": 0,
+            "cache_uri": "",
+            "output_uri": folder,
+            "plain_uri": folder,
+        }
+        if "incremental" in more:
+            more["incremental"] = {"since": value(since), "lookback": "", "is_watermark": True} | more[
+                "incremental"
+            ]
+        return self.arguments("ingest", **given | more)
+
+    def load_arguments(self, rows, table, mode="append", on=(), where="", **more):
+        load = {
+            "dataset_uris": [self.dataset(rows)],
+            "table": table,
+            "mode": mode,
+            "key": list(on),
+            "where": where,
+        }
+        return self.arguments("load", load=load, **more)
+
+    def sql_arguments(self, text, variables=(), may_write=True, **more):
+        script = {
+            "text": text,
+            "output_uri": self.new_folder(),
+            "variables": variables,
+            "may_write": may_write,
+        }
+        return self.arguments("sql", script=script, **more)
+
+    def call(self, arguments):
+        return database.main(arguments, ProgressFile(str(self.folder / "progress")))
+
+    def ingest(self, *table, **options):
+        """The rows, as an Arrow table."""
+        return read(self.call(self.ingest_arguments(*table, **options))["read"]["uri"])
+
+    def load(self, *what, **options):
+        return self.call(self.load_arguments(*what, **options))
+
+    def sql(self, *what, **options):
+        return self.call(self.sql_arguments(*what, **options))
+
+    def settle(self, key, attempt=1):
+        return self.call(self.arguments("settle", key=key, attempt=attempt))["applied"]
+
+    def start(self, arguments):
+        folder = self.new_folder()
+        request = {
+            "arguments": arguments,
+            "masks": [],
+            "result": f"{folder}/result",
+            "progress": f"{folder}/progress",
+        }
+        process = subprocess.Popen(
+            [sys.executable, "-m", database.__name__], stdin=subprocess.PIPE, cwd=folder
+        )
+        self.processes.append(process)
+        with process.stdin as pipe:
+            pipe.write(json.dumps(request).encode())
+        process.progress = self.folder / folder / "progress"
+        return process
+
+    def finish(self, process):
+        """Gives {"result": ...} or {"failure": ...}."""
+        process.wait(120)
+        return json.loads(process.progress.with_name("result").read_text())
+
+
+def read(uri):
+    return storage.open_dataset([uri]).to_table()
+
+
+def rows_of(table):
+    return sorted(zip(*table.to_pydict().values(), strict=True), key=repr)
