@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from raftline_node.databases.dialect import find_name
 from raftline_node.databases.errors import DatabaseError, column_error
-from raftline_node.databases.jdbc_driver import quantiles, ranges
+from raftline_node.databases.jdbc.jdbc_driver import quantiles, ranges
 from raftline_node.databases.parquet import PartWriter
 from raftline_node.databases.session import Report, Scan, StreamingSession, connect
 from raftline_node.databases.urls import Address

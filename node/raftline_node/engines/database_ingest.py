@@ -10,8 +10,9 @@ from raftline.v1.common_pb2 import Value
 from raftline.v1.run_pb2 import Output
 from raftline_node import storage
 from raftline_node.agent.jobs import render
-from raftline_node.databases import caching, jdbc_driver
+from raftline_node.databases import caching
 from raftline_node.databases.access import PROGRAM, Access
+from raftline_node.databases.jdbc import jdbc_driver
 from raftline_node.engines.base import Exit, Job, Json, Launch, TaskFailed, launch_program, program_result
 from raftline_node.spark.application import Application, require_success, with_options
 from raftline_node.state import settings
@@ -128,7 +129,7 @@ async def _application(
     job: Job, access: Access, arguments: Json, uri: str
 ) -> tuple[Application, dict[str, str]]:
     def write_request() -> str:
-        from raftline_node.databases import jdbc_ingest
+        from raftline_node.databases.jdbc import jdbc_ingest
 
         output = uri if uri.startswith(("file:", "s3a:")) else storage.spark_uri(uri)
         source = program.source_of(arguments)

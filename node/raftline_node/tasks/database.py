@@ -106,7 +106,7 @@ def _sealed(uri: str, expected_rows: int | None = None) -> Json:
 
 def _open(address: Address, arguments: Json) -> "Session":
     if address.kind == "jdbc":
-        from raftline_node.databases.jdbc import Jdbc
+        from raftline_node.databases.jdbc.session import Jdbc
 
         return Jdbc(address, arguments["jars"], arguments["wait_s"])
     from raftline_node.databases.session import connect

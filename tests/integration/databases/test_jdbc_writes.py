@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from raftline_node.databases.errors import DatabaseError
-from raftline_node.databases.jdbc import Jdbc
+from raftline_node.databases.jdbc.session import Jdbc
 from raftline_node.databases.load import Load, load
 from raftline_node.databases.marker import Marker
 from raftline_node.databases.script import Script, run_script

@@ -17,10 +17,11 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkConf
 from pyspark.java_gateway import launch_gateway
 
-from raftline_node.databases import fitting, jdbc_driver, types
+from raftline_node.databases import fitting, types
 from raftline_node.databases.dialects import PLAIN_NAME, jdbc_dialect, jdbc_product, jdbc_table_name
 from raftline_node.databases.errors import DatabaseError, UnreachableError, column_error
-from raftline_node.databases.jdbc_ingest import login
+from raftline_node.databases.jdbc import jdbc_driver
+from raftline_node.databases.jdbc.jdbc_ingest import login
 from raftline_node.databases.parquet import PartWriter, write_table
 from raftline_node.databases.session import Session, Target, keep_trying
 from raftline_node.databases.urls import Address
