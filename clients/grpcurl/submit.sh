@@ -33,7 +33,7 @@ request=$(jq -n --arg id "$request_id" --arg line "$1" '{
     request_id: $id,
     workflow: {name: "from-grpcurl", phases: [{name: "main", tasks: [{name: "main", command: {shell: $line}}]}]}
 }')
-run=$(call SubmitRun "$request" | jq -r .runId)
+run=$(call SubmitRun "$request" | jq -r '.run_id // .runId')
 echo "$run"
 
 # After a break this starts again from the run's present state, which it may thus print twice.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from raftline._api.sources import Source, Sources
 from raftline._connection.transport import Transport, new_request_id
-from raftline.errors import error_for
+from raftline.errors import RaftlineError, error_for
 from raftline.v1.common_pb2 import ERROR_REASON_FOLDER_MISSING, ErrorReason
 from raftline.v1.run_service_pb2 import BatchSubmitRunsRequest, BatchSubmitRunsResponse, SubmitRunRequest
 
@@ -98,7 +98,9 @@ class Submitter:
         request = BatchSubmitRunsRequest(requests=[waiting.request for waiting in batch])
         try:
             response = await self._transport.call(request, BatchSubmitRunsResponse, since_s=batch[-1].since_s)
-        except Exception as error:
+        except RaftlineError as error:
+            if error.reason in ("NO_QUORUM", "UNREACHABLE"):
+                error.args = (f"{error} The run may yet be accepted; a key makes it safe to submit again.",)
             _fail(batch, error)
             return
         for waiting, result in zip(batch, response.results, strict=True):

@@ -14,7 +14,6 @@ from typer.models import ArgumentInfo
 from raftline.cli import common
 from raftline.cli.output import clean_lines, note, paint
 from raftline.errors import RaftlineError
-from raftline.workflow.errors import WorkflowError
 
 # The sections of --help, with each module's commands. Only the module that is asked for is imported.
 SECTIONS = {
@@ -141,9 +140,6 @@ def run(arguments: list[str]) -> int:
     except RaftlineError as error:
         _complain(str(error), _next_step(error, arguments))
         return error.exit_code
-    except WorkflowError as error:
-        _complain(str(error))
-        return 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

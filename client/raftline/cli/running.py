@@ -1,5 +1,6 @@
 """Commands that start a run, or wait for one."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -55,15 +56,15 @@ def run(
     """
     params = read_params(param, param_file)
 
-    def submit_to(client: Client) -> None:
+    def submit_to(client: Client, source: str | Path) -> None:
         with client:
             handle = client.run(
-                workflow, params, key=key, priority=priority, sample=sample or 0, refresh=refresh
+                source, params, key=key, priority=priority, sample=sample or 0, refresh=refresh
             )
             started(client, handle, detach, as_json, lasting=not local)
 
     if not local:
-        submit_to(connect(timeout))
+        submit_to(connect(timeout), workflow)
         return
     if detach:
         raise InvalidRequestError("--local stops its cluster when this command ends, so it cannot --detach.")
@@ -72,7 +73,7 @@ def run(
 
     load_checked(workflow, params, partial=False)  # A mistake is reported before any node starts.
     with throwaway_cluster(nodes=1) as home:
-        submit_to(connect(timeout, home=home))
+        submit_to(connect(timeout, home=home), Path(workflow))
 
 
 class _SparkSubmitLine(TyperCommand):
