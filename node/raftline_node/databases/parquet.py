@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from raftline_node import storage
 
-_ROW_GROUP_BYTES = 24 << 20
+_ROW_GROUP_BYTES = 16 << 20
 _PROBE_ROWS = 2000
 # With its offset. A dictionary gains nothing on text this short.
 _SHORT_TEXT_BYTES = 7

@@ -263,7 +263,7 @@ class Postgres(StreamingSession):
         if "ctid >= " in where:
             # Left to its estimates, the planner may scan the whole table for each range.
             self.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
-        query = scan.select(where, decoder.mark_expression)
+        query = decoder.sent.select(where)
         self._wait(self._connection.copy_from_query(query, output=take, format="binary"))
         sink(decoder.decode(pieces, first=first, last=True))
 

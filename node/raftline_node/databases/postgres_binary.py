@@ -25,7 +25,7 @@ _TRAILER = b"\xff\xff"
 _MARK_LEAD = 0xF7  # Never in UTF-8, and rare in numbers.
 _ROW_HEAD_BYTES = 2 + 4 + 8
 # A field is fetched at its type's full width, which may reach past the last row.
-_PADDING = bytes(32)
+_PADDING_BYTES = 32
 _FIXED = {"bool": "i1", "int2": "i2", "int4": "i4", "int8": "i8", "float4": "f4", "float8": "f8"}
 _FIXED |= {"date": "i4", "timestamp": "i8", "timestamptz": "i8"}
 # PostgreSQL counts from 2000, and Arrow from 1970.
@@ -37,27 +37,46 @@ _POWERS = 10 ** np.arange(19, dtype=np.int64)
 
 class Decoder:
     def __init__(self, scan: Scan) -> None:
-        self._columns, self._schema = scan.columns, scan.schema
+        self._schema = scan.schema
         self._mark = bytes([_MARK_LEAD]) + os.urandom(7)
-        self.mark_expression = f"'{int.from_bytes(self._mark, signed=True)}'::int8"
+        # Columns of fixed width are sent first, so that one fetch takes them all.
+        fixed = [c for c in scan.columns if c.wire in _FIXED and not pa.types.is_list(c.type)]
+        self._columns = fixed + [column for column in scan.columns if column not in fixed]
+        self._head = np.dtype([(f"f{i}", _fixed_layout(column)) for i, column in enumerate(fixed)])
+        mark = Column("", pa.int64(), f"'{int.from_bytes(self._mark, signed=True)}'::int8")
+        self.sent = Scan(scan.relation, [mark, *self._columns])
 
     def decode(self, pieces: list[bytes], *, first: bool, last: bool) -> Any:
         """Takes whole rows, with the stream's header if they are the first and its trailer if the last."""
-        data = b"".join([*pieces, _PADDING])
-        begin, end = len(_SIGNATURE) * first, len(data) - len(_PADDING) - len(_TRAILER) * last
+        padding = bytes(_PADDING_BYTES + self._head.itemsize)
+        data = b"".join([*pieces, padding])
+        begin, end = len(_SIGNATURE) * first, len(data) - len(padding) - len(_TRAILER) * last
         leads = np.flatnonzero(np.frombuffer(data, np.uint8, max(end, 0)) == _MARK_LEAD)
         starts = leads[_fetch(data, leads, 8).view(np.int64) == np.frombuffer(self._mark, np.int64)[0]] - 6
         positions = starts + _ROW_HEAD_BYTES
-        arrays = []
-        for column in self._columns:
+        arrays = self._decode_head(data, positions)
+        for column in self._columns[len(arrays) :]:
             decode = _decode_lists if pa.types.is_list(column.type) else _decode
-            array, lengths = decode(data, positions, column)
-            arrays.append(array)
+            arrays[column.name], lengths = decode(data, positions, column)
             positions += lengths
             positions += 4
         if not np.array_equal(np.append(starts, end), np.append(begin, positions)):
             raise DatabaseError("the rows that PostgreSQL sent do not line up")
-        return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
+        return pa.RecordBatch.from_arrays([arrays[name] for name in self._schema.names], schema=self._schema)
+
+    def _decode_head(self, data: bytes, positions: Any) -> dict[str, Any]:
+        """The fixed columns up to the first with a NULL, which shifts what follows. Advances `positions`."""
+        arrays, offset = {}, 0
+        heads = _fetch(data, positions, self._head.itemsize).view(self._head) if self._head.names else {}
+        for name, column in zip(self._head.names or (), self._columns, strict=False):
+            fields = heads[name]
+            # A length is either the width or -1, so its first byte tells.
+            if fields["length"].view(np.dtype((np.int8, 4)))[:, 0].any():
+                break
+            arrays[column.name] = _fixed_array(fields["value"], None, column)
+            offset += fields.itemsize
+        positions += offset
+        return arrays
 
 
 def _fetch(data: bytes, positions: Any, width: int) -> Any:
@@ -82,7 +101,8 @@ def _array(arrow_type: Any, count: int, valid: Any, *buffers: Any) -> Any:
 
 def _decode(data: bytes, positions: Any, column: Column) -> tuple[Any, Any]:
     if column.wire in _FIXED:
-        return _decode_fixed(data, positions, column)
+        fields, lengths, valid = _fields(data, positions, _fixed_layout(column)[1:])
+        return _fixed_array(fields["value"], valid, column), lengths
     if column.wire == "numeric":
         return _decode_decimals(data, positions, column)
     _, lengths, valid = _fields(data, positions, [])
@@ -96,10 +116,13 @@ def _decode(data: bytes, positions: Any, column: Column) -> tuple[Any, Any]:
     return array if array.type == column.type else from_text(column.name, array, column.type), lengths
 
 
-def _decode_fixed(data: bytes, positions: Any, column: Column) -> tuple[Any, Any]:
+def _fixed_layout(column: Column) -> list[tuple[str, str]]:
+    return [("length", ">i4"), ("value", f">{_FIXED[column.wire]}")]
+
+
+def _fixed_array(sent: Any, valid: Any, column: Column) -> Any:
     code = _FIXED[column.wire]
-    fields, lengths, valid = _fields(data, positions, [("value", f">{code}")])
-    values = fields["value"].astype(code)
+    values = sent.astype(code)
     if valid is not None:
         values[~valid] = 0
     if (epoch := _EPOCHS.get(column.wire)) and len(values):
@@ -109,7 +132,7 @@ def _decode_fixed(data: bytes, positions: Any, column: Column) -> tuple[Any, Any
         values += epoch
     if column.wire == "bool":
         values = np.packbits(values, bitorder="little")
-    return _array(column.type, len(positions), valid, values), lengths
+    return _array(column.type, len(sent), valid, values)
 
 
 def _decode_decimals(data: bytes, positions: Any, column: Column) -> tuple[Any, Any]:

@@ -59,8 +59,8 @@ class Scan:
     def schema(self) -> Any:
         return pa.schema([(column.name, column.type) for column in self.columns])
 
-    def select(self, where: str, *first: str) -> str:
-        listed = ", ".join([*first, *(column.expression for column in self.columns)])
+    def select(self, where: str) -> str:
+        listed = ", ".join(column.expression for column in self.columns)
         return f"SELECT {listed} FROM {self.relation}" + (f" WHERE {where}" if where else "")
 
 

@@ -20,6 +20,8 @@ from raftline_node.state.watermarks import watermark_key
 from raftline_node.tasks import database as program
 
 _JDBC_REQUEST = "raftline-jdbc.json"
+# Else glibc gives each batch's buffers back to the kernel, only to fault them in again for the next.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
 
 async def prepare(job: Job) -> Launch | Output:
@@ -121,6 +123,7 @@ def _goes_through_spark(job: Job, access: Access) -> bool:
 
 def _launch(job: Job, access: Access, arguments: Json, status: str) -> Launch:
     launch = launch_program(job, PROGRAM, arguments, masks=access.address.secrets)
+    launch.env |= _ALLOCATOR
     launch.note |= {"cache": status, "cache_uri": arguments["cache_uri"]}
     return launch
 

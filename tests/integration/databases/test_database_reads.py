@@ -209,3 +209,11 @@ def test_a_lost_reader_fails_the_read(db, tasks):
         eventually(lambda: db.query("SELECT count(*) FROM pg_locks WHERE NOT granted") == [(2,)])
         psutil.Process(process.pid).children()[0].send_signal(signal.SIGKILL)
     assert tasks.finish(process)["failure"] == "a reader's process died"
+
+
+@only("kind", ["postgres"])
+def test_a_parallel_read_into_s3_and_a_load_from_there(db, tasks, s3):
+    db.execute(f"CREATE TABLE t AS SELECT id, repeat('x', 1000) AS fill FROM generate_series(1, {ROWS}) id")
+    uri = read_in_a_process(tasks, "t", plain_uri=s3.new_folder())
+    assert uri.startswith("s3://") and tasks.load(uri, "copy")["rows"] == ROWS
+    assert db.query("SELECT count(DISTINCT id) FROM copy") == [(ROWS,)]
