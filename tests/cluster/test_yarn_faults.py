@@ -187,25 +187,32 @@ def test_a_driver_stops_before_its_successor_starts(jobs, yarn):
         soon(lambda: not is_alive(first))
         assert len(jobs.starts("fenced")) == 1
 
+    # It loses the file system.
     second = jobs.driver("fenced", 2)
     with yarn.paused("namenode"):
         soon(lambda: not is_alive(second))
         assert len(jobs.starts("fenced")) == 2
+
+    # The JVM that holds the lease dies, and no NodeManager clears up after it.
+    third = jobs.driver("fenced", 3)
+    with yarn.paused("nodemanager"):
+        third.parent().kill()
+        soon(lambda: not is_alive(third))
     jobs.release("fenced", "running")
 
-    assert run.wait(PATIENCE_S).variables == {"fenced": "3"}
-    assert outcomes(run, "fenced") == ["lost", "lost", "succeeded"]
-    assert len(jobs.starts("fenced")) == 3
+    assert run.wait(PATIENCE_S).variables == {"fenced": "4"}
+    assert outcomes(run, "fenced") == ["lost", "lost", "lost", "succeeded"]
+    assert len(jobs.starts("fenced")) == 4
 
 
 def test_the_resource_manager_is_silent_and_then_has_forgotten_everything(jobs, yarn):
     for task in ("finished", "manual"):
         jobs.hold(task, "running")
     finished = jobs.run({"finished": jobs.task()})
-    manual = jobs.run({"manual": jobs.task()}, recovery="manual")
+    manual = jobs.run({"manual": jobs.task(with_spark=True)}, recovery="manual")
     drivers = [jobs.driver("finished"), jobs.driver("manual")]
     application_id = attempt(finished, "finished").yarn_id
-    soon(lambda: manual.status().task("manual").attempts[0].started_at)
+    soon(lambda: "it has a SparkContext" in manual.logs("manual"))
 
     jobs.client.set_setting("resilience_timeout", "2s")
     with yarn.paused("resourcemanager"):

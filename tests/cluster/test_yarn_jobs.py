@@ -126,16 +126,25 @@ def test_submit_takes_a_spark_submit_line_and_needs_no_hdfs_storage(jobs, yarn, 
     line = "--master yarn --deploy-mode cluster --name old-job --queue default --driver-memory 600m"
     more = "--conf spark.yarn.maxAppAttempts=3 --conf spark.yarn.tags=team-a line.py --day"
     jobs.client.set_setting("storage", str(tmp_path / ".storage"))
-    try:
-        done = jobs.cluster.cli("submit", "--json", *line.split(), *more.split(), cwd=jobs.folder)
-    finally:
-        jobs.client.set_setting("storage", jobs.cluster.settings["storage"])
+    done = jobs.cluster.cli("submit", "--json", *line.split(), *more.split(), cwd=jobs.folder)
 
     [task] = json.loads(done.stdout)["tasks"]
     application = yarn.application(task["attempts"][0]["yarn_id"])
     assert application["name"] == "old-job"
     assert "team-a" in application["applicationTags"].split(",")
     assert [file.read_text() for file in tmp_path.rglob("said")] == ["--day"]
+
+
+def test_a_driver_that_sees_another_storage_folder_does_not_write_to_it(jobs, tmp_path):
+    jobs.client.set_setting("storage", str(tmp_path / ".storage"))
+    jobs.hold("blind", "before")
+    run = jobs.run({"blind": jobs.task(spark={"app": "job.py", "args": ["${output}"]})})
+    jobs.held_at("blind", "before")
+    (tmp_path / ".storage/.raftline-storage").write_text("that of another machine")
+    jobs.release("blind", "before")
+
+    assert "YARN's nodes do not see the storage folder" in run.wait(PATIENCE_S).task("blind").reason
+    assert jobs.starts("blind") == []
 
 
 def test_a_timeout_and_a_kill_in_yarn_end_a_job_for_good(jobs, yarn):

@@ -32,11 +32,10 @@ def test_a_job_outlives_a_failover_of_a_kerberized_resource_manager(secure_yarn,
         secure_yarn.make_active("rm1")
         driver = jobs.driver("guarded")
         soon(lambda: attempt(run, "guarded").started_at)
-        first_url = attempt(run, "guarded").yarn.tracking_url
         secure_yarn.first.stop("resourcemanager")
         soon(lambda: "waiting for YARN" in run.status().task("guarded").reason)
         secure_yarn.make_active("rm2")
-        soon(lambda: attempt(run, "guarded").yarn.tracking_url != first_url)
+        soon(lambda: "recovered" in attempt(run, "guarded").yarn.diagnostics)
         assert is_alive(driver)
         jobs.release("guarded", "running")
 

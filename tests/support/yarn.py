@@ -18,7 +18,7 @@ from raftline_node.spark.installation import spark_home
 from tests.support.cluster import Cluster, eventually
 
 DEV_YARN = Path(dev.__file__).parents[1] / "dev-yarn"
-PATIENCE_S = 180
+PATIENCE_S = 45
 SETTINGS = {"engine": "yarn", "storage": "hdfs:///raftline", "lease": "3s", "yarn.lease": "6s"}
 SMALL = {"num_executors": 1, "conf": {"spark.sql.shuffle.partitions": 1, "spark.ui.enabled": "false"}}
 
@@ -41,7 +41,7 @@ SPARK_HOME=$SPARK_REAL_HOME "$SPARK_REAL_HOME/bin/spark-submit" "$@" || exit
 hold after
 """
 
-# Makes no SparkContext, which keeps it cheap. It notes each start, and whether an earlier one still lives.
+# Cheap, as it makes no SparkContext unless told. It notes each start, and whether an earlier one still lives.
 JOB = """\
 import fcntl, os, pathlib, time
 
@@ -54,6 +54,11 @@ except OSError:
     pathlib.Path(f"{name}.overlap").touch()
 with open(f"{name}.starts", "a") as starts:
     print(os.getpid(), file=starts)
+if "WITH_SPARK" in env:
+    import pyspark
+
+    context = pyspark.SparkContext()
+    print("it has a SparkContext", flush=True)
 print("attempt", env["RAFTLINE_ATTEMPT"], "is running", flush=True)
 while name.with_name(f"running.{name.name}").exists():
     time.sleep(0.1)
@@ -133,8 +138,9 @@ class Jobs:
         self.holds = []
         (folder / "job.py").write_text(JOB)
 
-    def task(self, **more):
-        return {"spark": {"app": "job.py"}, "env": {"CONTROL": str(self.control)}, **more}
+    def task(self, with_spark=False, **more):
+        env = {"CONTROL": str(self.control)} | ({"WITH_SPARK": "yes"} if with_spark else {})
+        return {"spark": {"app": "job.py", **SMALL}, "env": env, **more}
 
     def run(self, tasks, **more):
         file = self.folder / "flow.yaml"
@@ -175,7 +181,8 @@ class Jobs:
     def submit_late(self, application_id):
         """Runs the id's first call of spark-submit again."""
         script = self.control / f"late.{application_id}" / "submit.sh"
-        subprocess.run(["bash", script], check=True, capture_output=True, timeout=PATIENCE_S)
+        done = subprocess.run(["bash", script], capture_output=True, text=True, timeout=PATIENCE_S)
+        assert f"Submitted application {application_id}" in done.stderr, done.stderr
 
     @contextlib.contextmanager
     def raftline_paused(self):
@@ -234,4 +241,5 @@ def jobs(yarn, yarn_cluster, tmp_path):
     for hold in jobs.holds:
         hold.unlink(missing_ok=True)
     yarn_cluster.start()
+    jobs.client.set_setting("storage", SETTINGS["storage"])
     jobs.client.abort_all()

@@ -1,4 +1,4 @@
-"""Submits a `spark` or `sql` task to YARN. From there on it belongs to no node, and the leader watches it."""
+"""Submits a task to YARN. From there on it belongs to no node, and the leader watches it."""
 
 import asyncio
 import zipfile
@@ -10,6 +10,7 @@ from raftline_node import storage
 from raftline_node.agent.jobs import fill_environment, node_environment
 from raftline_node.engines.base import Exit, Job, Launch, TaskFailed
 from raftline_node.spark.application import Application, application
+from raftline_node.state import settings
 from raftline_node.state.yarn import APPLICATIONS, CUT_SHORT, OUTAGE
 from raftline_node.v1.yarn_pb2 import YarnRecord
 from raftline_node.yarn import submission
@@ -25,8 +26,10 @@ class YarnEngine:
         # The task's variables and secrets are for the driver. spark-submit itself needs none.
         job.env = node_environment(job.node)
         try:
+            built = await _application(job)
+            root, log_limit_bytes = storage.storage_root(job.node), job.node.setting(settings.MAX_LOG_SIZE)
             command, environment = await asyncio.to_thread(
-                _prepare, job, record, storage.storage_root(job.node)
+                _prepare, job, built, record, root, log_limit_bytes
             )
         except ConnectionError as error:
             raise TaskFailed(f"{OUTAGE}{error}") from None
@@ -60,8 +63,17 @@ def _spelled(output: Output) -> Output:
     return copy
 
 
-def _prepare(job: Job, record: YarnRecord, root: str) -> tuple[list[str], dict[str, str]]:
-    built = application(job)
+async def _application(job: Job) -> Application:
+    if job.spec.HasField("ingest"):
+        from raftline_node.engines.database_ingest import yarn_application
+
+        return await yarn_application(job)
+    return await asyncio.to_thread(application, job)
+
+
+def _prepare(
+    job: Job, built: Application, record: YarnRecord, root: str, log_limit_bytes: int
+) -> tuple[list[str], dict[str, str]]:
     if job.spec.HasField("spark") and built.app.endswith(".py"):
         built.py_files += _pack_modules(job.folder, job.folder / built.app, job.scratch())
     driver = submission.DriverSpec(
@@ -72,6 +84,7 @@ def _prepare(job: Job, record: YarnRecord, root: str) -> tuple[list[str], dict[s
         arguments=built.args,
         environment=job.task_env,
         secrets=job.masks,
+        log_limit_bytes=log_limit_bytes,
         shipped=[name.partition("#")[0] for name in (*built.archives, *built.jars)],
         storage=_storage_check(job, built, root),
     )
@@ -98,7 +111,7 @@ def _storage_check(job: Job, built: Application, root: str) -> submission.Storag
     if not storage.is_local(root):
         return None
     texts = [*built.args, *built.conf.values(), *(job.task_env[name] for name in job.spec.env)]
-    needed = job.spec.HasField("sql") or job.inputs or any(job.output_uri in text for text in texts)
+    needed = not job.spec.HasField("spark") or job.inputs or any(job.output_uri in text for text in texts)
     refusal = (
         f"YARN's nodes do not see the storage folder {root}; set `storage` to hdfs:// or a shared folder"
     )

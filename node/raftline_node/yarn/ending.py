@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 
 from raftline.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_SUCCEEDED, Attempt, Output, YarnApplication
 from raftline_node.agent.jobs import fill_environment, make_job
@@ -16,6 +17,7 @@ from raftline_node.yarn.gate import Gate
 from raftline_node.yarn.reconcile import Action, Application, Facts, NoAnswer
 
 _TAIL_BYTES = 32 * 1024
+_SPARK_CHATTER = re.compile(r"^(.{0,40}\b(INFO|WARN|WARNING)\b|Picked up |Using Spark's ).*\n", re.MULTILINE)
 _MISREAD = "The job succeeded. YARN says otherwise of one that calls System.exit or makes no SparkContext."
 
 
@@ -52,7 +54,9 @@ async def final_report(
                 output = await _collect(node, run, record.task, gate)
             elif not outcome.error:
                 tail = await asyncio.to_thread(gate.log_tail, _TAIL_BYTES)
-                require_success(Exit(outcome.exit_code, tail.decode(errors="replace")))
+                require_success(
+                    Exit(outcome.exit_code, _SPARK_CHATTER.sub("", tail.decode(errors="replace")))
+                )
         except TaskFailed as failure:
             attempt.outcome, attempt.reason = OUTCOME_FAILED, str(failure)
     return AttemptReport(run_id=run.id, task=record.task, attempt=attempt, output=output)
@@ -63,7 +67,12 @@ async def _collect(node: Node, run: Run, index: int, gate: Gate) -> Output:
     # Only for its masks. A secret that has been removed since must not fail finished work.
     with contextlib.suppress(TaskFailed):
         fill_environment(job)
-    output = await finish(job)
+    if job.spec.HasField("ingest"):
+        from raftline_node.engines.database_ingest import yarn_output
+
+        output = await yarn_output(job)
+    else:
+        output = await finish(job)
     written = await asyncio.to_thread(gate.variables, MAX_VARIABLES_BYTES + 1)
     for name, value in parse_variables(written).items():
         output.variables[name].CopyFrom(value)

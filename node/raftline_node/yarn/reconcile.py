@@ -125,7 +125,7 @@ def _why_waiting(application: Application) -> str:
 def _own_outcome(outcome: DriverOutcome) -> Action:
     if outcome.exit_code == 0:
         return Action(Step.END, "", OUTCOME_SUCCEEDED)
-    reason = f"exit code {outcome.exit_code}"
+    reason = f"exited with code {outcome.exit_code}"
     return Action(Step.END, f"{reason}: {outcome.error}" if outcome.error else reason, OUTCOME_FAILED)
 
 

@@ -48,6 +48,7 @@ class DriverSpec:
     folder: Path
     # spark-submit's arguments up to and with the app, but for `conf`.
     options: Sequence[str]
+    log_limit_bytes: int
     conf: Mapping[str, str] = field(default_factory=dict)
     arguments: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -111,6 +112,7 @@ def _launch_entries(record: YarnRecord, driver: DriverSpec) -> bytes:
     entries = [
         f"gate={storage.spark_uri(record.gate)}",
         f"lease_ms={record.lease_ms}",
+        f"log_limit_bytes={driver.log_limit_bytes}",
         *(f"argument={argument}" for argument in driver.arguments),
         *(f"environment={name}={value}" for name, value in driver.environment.items()),
         *(f"secret={mask}" for mask in sorted(masks, key=len, reverse=True)),

@@ -38,7 +38,7 @@ public final class Driver {
     gate.hold();
     long startedMs = System.currentTimeMillis();
     Path running = Files.write(Paths.get(RUNNING), Long.toString(startedMs).getBytes(StandardCharsets.UTF_8));
-    DriverLog log = new DriverLog(gate, launch.all("secret"));
+    DriverLog log = new DriverLog(gate, launch);
 
     Throwable failure = runUserCode(launch, sparkArguments);
     int exitCode = failure instanceof SparkUserAppException

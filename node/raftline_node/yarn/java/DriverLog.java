@@ -18,13 +18,15 @@ final class DriverLog {
 
   private final Gate gate;
   private final List<String> secrets;
+  private final long limitBytes;
   private final Map<File, Long> copiedBytes = new LinkedHashMap<>();
   private FSDataOutputStream copy;
   private boolean finished;
 
-  DriverLog(Gate gate, List<String> secrets) {
+  DriverLog(Gate gate, Launch launch) {
     this.gate = gate;
-    this.secrets = secrets;
+    secrets = launch.all("secret");
+    limitBytes = Long.parseLong(launch.one("log_limit_bytes"));
     for (String folder : System.getenv("LOG_DIRS").split(",")) {
       copiedBytes.put(new File(folder, "stderr"), 0L);
       copiedBytes.put(new File(folder, "stdout"), 0L);
@@ -60,11 +62,16 @@ final class DriverLog {
     long before = copy.getPos();
     for (Map.Entry<File, Long> source : copiedBytes.entrySet()) {
       long size = source.getKey().length();
-      while (source.getValue() < size && copyChunk(source, size, last)) {
-        continue;
+      boolean more = true;
+      while (more && source.getValue() < size && copy.getPos() < limitBytes) {
+        more = copyChunk(source, size, last);
       }
     }
-    if (last) {
+    if (copy.getPos() >= limitBytes) {
+      copy.write("[The log has reached max_log_size. YARN has the rest.]\n".getBytes(StandardCharsets.UTF_8));
+      finished = true;
+    }
+    if (finished) {
       copy.close();
     } else if (copy.getPos() > before && copy instanceof HdfsDataOutputStream) {
       // Readers go by the NameNode's length, which a plain flush leaves behind.

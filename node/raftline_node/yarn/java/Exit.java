@@ -30,6 +30,9 @@ public final class Exit {
     Configuration conf = Gate.configuration();
     long startedMs = Long.parseLong(Files.readAllLines(Paths.get(Driver.RUNNING)).get(0));
     String error = interrupted ? "Spark's application master gave up on the job" : "";
-    new Gate(new Launch(conf), conf).record(exitCode, startedMs, error);
+    Launch launch = new Launch(conf);
+    // A call to a lost file system can block for minutes, and the container's shell waits for this.
+    Gate.repeat("raftline-deadline", Long.parseLong(launch.one("lease_ms")), () -> Runtime.getRuntime().halt(1));
+    new Gate(launch, conf).record(exitCode, startedMs, error);
   }
 }

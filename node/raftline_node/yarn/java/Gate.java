@@ -107,11 +107,15 @@ final class Gate {
     }
   }
 
-  /** Kills the container's process group, which holds a Python driver and its children too. */
+  /** A shell command for the container's process group, which holds a Python driver and its children too. */
+  static String signalContainer(String signal) {
+    return "kill -" + signal + " -- -$JVM_PID 2> /dev/null";
+  }
+
   private static void halt(String reason) {
     try {
       System.err.println("Raftline stops this driver because " + reason + ".");
-      new ProcessBuilder("/bin/bash", "-c", "kill -KILL -- -$JVM_PID").start().waitFor();
+      new ProcessBuilder("/bin/bash", "-c", signalContainer("KILL")).start().waitFor();
     } catch (IOException | InterruptedException failure) {
       failure.printStackTrace();
     } finally {

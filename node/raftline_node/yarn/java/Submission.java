@@ -84,8 +84,11 @@ final class Submission {
     List<String> words = new ArrayList<>();
     words.add("export LANG=${LANG:-C.UTF-8}; tar -xf " + FILES + " || exit;");
     words.addAll(command);
-    words.add("; code=\\$?; if [ -f " + Driver.RUNNING + " ]; then {{JAVA_HOME}}/bin/java -Xmx128m");
-    words.add(Exit.class.getName() + " \\$code 2>> <LOG_DIR>/stderr; fi; exit \\$code");
+    // A Python driver must not outlive its JVM, which holds the lease, even if the NodeManager is gone.
+    words.add("; code=\\$?; trap '' TERM; " + Gate.signalContainer("TERM") + ";");
+    words.add("if [ -f " + Driver.RUNNING + " ]; then {{JAVA_HOME}}/bin/java -Xmx128m");
+    words.add(Exit.class.getName() + " \\$code 2>> <LOG_DIR>/stderr; fi;");
+    words.add("(sleep 1; " + Gate.signalContainer("KILL") + ") & exit \\$code");
     return words;
   }
 
