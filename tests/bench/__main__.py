@@ -1,0 +1,28 @@
+"""Runs Raftline beside its peers, and prints medians, ranges and ratios."""
+
+import argparse
+import os
+import subprocess
+import sys
+
+from tests.bench import control, history, spark
+
+
+def ingest():
+    """Reading and loading databases"""
+    subprocess.run([sys.executable, "-m", "tests.bench.ingest"], check=True)
+
+
+PARTS = [control.failover, control.submissions, control.runs, control.chain, control.status, control.idle]
+PARTS += [spark.spark, ingest, history.history]
+BY_NAME = {part.__name__: part for part in PARTS}
+
+parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(BY_NAME)}; default: all")
+names = parser.parse_args().parts or list(BY_NAME)
+if unknown := set(names) - set(BY_NAME):
+    parser.error(f"there is no part {min(unknown)}")
+print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+for name in names:
+    print(f"{name}: {BY_NAME[name].__doc__}", flush=True)
+    BY_NAME[name]()
