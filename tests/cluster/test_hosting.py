@@ -1,5 +1,6 @@
 """Looking after a running cluster: a witness, restarts, certificates, a wiped disk, metrics."""
 
+import http.server
 import json
 import shutil
 import signal
@@ -51,6 +52,29 @@ def test_a_witness_lets_the_backup_take_over_from_a_primary_that_is_cut_off(tmp_
         # Two gateways alone survive no failure, and readiness says so.
         cluster.kill_node("n2")
         eventually(lambda: "no leader" in readiness_problem(cluster.relay("n1")))
+
+
+def test_a_webhook_tells_of_a_node_that_gave_up(tmp_path):
+    told = []
+
+    class Hook(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
+        settings = {
+            "lease": "3s",
+            "restart.max": 0,
+            "node_webhook": f"http://127.0.0.1:{server.server_port}/",
+        }
+        with Cluster(tmp_path, settings=settings) as cluster:
+            cluster.kill_service(leader := cluster.leader())
+            server.timeout = 60
+            server.handle_request()
+            assert "gives up" in cluster.log(leader)
+    assert [(news["event"], news["node"]) for news in told] == [("node_lost", leader)]
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,8 @@ API_NAME = "api.raftline.internal"
 PEER_SUFFIX = ".peer.raftline.internal"
 
 _CA_LIFETIME = timedelta(days=30 * 365)
-_CLOCK_SKEW = timedelta(days=1)
+# A host whose clock is behind must still connect, so that `doctor` can say so.
+_BACKDATING = timedelta(days=10 * 365)
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,5 +135,5 @@ def _builder(
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return x509.CertificateBuilder(
-        issuer, subject, key.public_key(), x509.random_serial_number(), now - _CLOCK_SKEW, now + lifetime
+        issuer, subject, key.public_key(), x509.random_serial_number(), now - _BACKDATING, now + lifetime
     ).add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
