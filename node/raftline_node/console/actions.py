@@ -34,7 +34,7 @@ async def act(request: Request) -> Response:
 
 
 async def _run(api: Api, form: QueryParams) -> str:
-    params = {}
+    params = {name.removeprefix("param."): text for name, text in form.items() if name.startswith("param.")}
     for line in filter(str.strip, form.get("params", "").replace("\r\n", "\n").split("\n")):
         name, equals, value = line.partition("=")
         if not equals:

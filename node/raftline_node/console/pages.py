@@ -69,11 +69,15 @@ async def task(request: Request) -> Response:
 async def data(request: Request) -> Response:
     session, run = await _open_run(request)
     chosen = _find_task(request, run)
-    try:
-        preview, refusal = await session.api.show(run.id, chosen.name, limit=_PREVIEW_ROWS), ""
-    except (ConflictError, InvalidRequestError, NotAllowedError, NotFoundError) as error:
-        preview, refusal = None, str(error)
-    return await _render_run(request, session, run, "data", task=chosen, preview=preview, refusal=refusal)
+    # A preview reads storage, so a page that stays open gets it once for each state of the task.
+    pane, preview, refusal = f"data-{len(chosen.attempts)}-{chosen.state}", None, ""
+    if pane not in request.headers.get("kept", "").split():
+        try:
+            preview = await session.api.show(run.id, chosen.name, limit=_PREVIEW_ROWS)
+        except (ConflictError, InvalidRequestError, NotAllowedError, NotFoundError) as error:
+            refusal = str(error)
+    shown = {"task": chosen, "pane": pane, "preview": preview, "refusal": refusal}
+    return await _render_run(request, session, run, "data", **shown)
 
 
 async def workflows(request: Request) -> Response:

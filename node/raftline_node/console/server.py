@@ -14,7 +14,7 @@ from raftline_node.console.app import make_app
 from raftline_node.console.guard import Guard
 
 _REST_AFTER_S = 600.0
-_LOOK_EVERY_S = 5.0
+_LOOK_EVERY_S = 1.0
 _DAY_S = 86_400.0
 
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlsplit
 
+from raftline._connection.target import is_loopback
 from raftline.cli.describe import progress_text, task_detail, task_place, task_time
 from raftline.cli.output import count, elapsed, size
+from raftline.results import Node
 from raftline.values import as_text
 
 _UNITS_S = {"d": 86_400, "h": 3600, "min": 60}
@@ -24,6 +27,12 @@ def web_link(address: str) -> str:
     return address if address.lower().startswith(("http://", "https://")) else ""
 
 
+def console_link(node: Node) -> str:
+    """Empty if the node is down, or keeps its console to a machine that may not be the browser's."""
+    private = is_loopback(urlsplit(node.console).netloc) and not is_loopback(node.address)
+    return "" if private or node.state != "alive" else web_link(node.console)
+
+
 def percent(part: float, whole: float) -> str:
     return f"{100 * min(part / whole, 1) if whole else 0:.2f}%"
 
@@ -34,6 +43,7 @@ def shorten(text: str, length: int) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "as_text": as_text,
+    "console_link": console_link,
     "counted": count,
     "elapsed": elapsed,
     "percent": percent,

@@ -69,7 +69,10 @@ function showTrouble(error) {
 export async function refresh() {
   const turn = ++asked;
   try {
-    const page = new DOMParser().parseFromString(await (await ask(location.href)).text(), "text/html");
+    // What is marked data-keep keeps its content, so the console need not work that out again.
+    const Kept = [...document.querySelectorAll("[data-keep]")].map((element) => element.id).join(" ");
+    const response = await ask(location.href, { headers: { Kept } });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (turn < shown) return;
     shown = turn;
     showLocalTimes(page);

@@ -30,7 +30,7 @@ class TaskLog extends HTMLElement {
   #describe(ended) {
     if (this.#isCut) return "This is the end of a longer log. Download it to read all of it.";
     if (this.querySelector("pre").hasChildNodes()) return "";
-    return ended ? "This attempt wrote nothing." : "Nothing has been written yet.";
+    return ended ? "The log is empty." : "Nothing has been written yet.";
   }
 
   async #read() {

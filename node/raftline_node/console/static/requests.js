@@ -2,11 +2,14 @@
 
 const TIMEOUT_MS = 30_000;
 
-export async function ask(address, options = {}) {
+export async function ask(address, { headers, ...options } = {}) {
   let response;
   try {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    response = await fetch(address, { headers: { Accept: "application/json" }, signal, ...options });
+    response = await fetch(address, {
+      headers: { Accept: "application/json", ...headers },
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+      ...options,
+    });
   } catch {
     throw new Error("This node's console does not answer.");
   }
