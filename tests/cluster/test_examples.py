@@ -9,6 +9,7 @@ from pyarrow import parquet
 from raftline import examples
 from raftline.workflow import load
 from tests.support.cluster import Cluster, eventually
+from tests.support.spark import prepare_spark
 from tests.support.webhooks import WebServer
 
 WAIT_S = 180
@@ -16,6 +17,7 @@ WAIT_S = 180
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
+    prepare_spark()
     with Cluster(tmp_path_factory.mktemp("examples"), settings={"lease": "20s"}) as cluster:
         yield cluster
 
@@ -134,8 +136,9 @@ def test_a_partners_file_is_awaited_checked_and_published(cluster, tmp_path):
     with WebServer() as alerts:
         client.set_secret("alerts", f"{alerts.url}/hook")
         (tick,) = client.backfill("partner-sales", "2026-06-02", "2026-06-02")
-        cluster.kill_service(cluster.leader())
+        cluster.kill_node(cluster.leader())
         eventually(lambda: alerts.events(tick.run_id) == ["late"])
+        cluster.start()
         deliver("2026-06-01", "1;007;2026-06-01;19.99", "2;012;2026-06-01;5")
         assert client.wait(tick.run_id, WAIT_S).state == "succeeded"
         assert parquet.read_table(lake / "sales/day=2026-06-01", partitioning=None).to_pylist() == [

@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from raftline.errors import InvalidRequestError
+from tests.support import sftp
 from tests.support.cluster import Cluster, eventually
 from tests.support.webhooks import WebServer
 
@@ -134,3 +135,27 @@ def test_a_deadline_and_its_webhooks_survive_a_failover(cluster, tmp_path):
         )
         eventually(lambda: receiver.events(run.id) == ["late", "failed"])
         assert receiver.accepted[0] == receiver.refused[0]
+
+
+def test_a_file_on_sftp_is_awaited_and_read_with_a_secret(cluster, tmp_path):
+    client = cluster.client()
+    client.set_secret("partner", sftp.PASSWORD)
+    with sftp.SftpServer(tmp_path) as server:
+        path = f"{server.url}/*.csv"
+        workflow = {
+            "defaults": {
+                "secrets": {"SFTP_PASSWORD": "partner"},
+                "env": {"SFTP_HOST_KEY": server.host_key.fingerprint},
+            },
+            "tasks": {
+                "there": {"wait": {"path": path, "every": "200ms", "stable_for": "200ms"}},
+                "read": {"after": "there", "ingest": {"path": path}},
+            },
+        }
+        run = client.run(workflow)
+        eventually(lambda: len(server.passwords_seen) > 1)
+        (tmp_path / "draft").write_text("zip\n01\n02\n03\n")
+        (tmp_path / "draft").rename(tmp_path / "a.csv")
+        assert run.wait(60).state == "succeeded"
+        assert run.show("read").rows == [["01"], ["02"], ["03"]]
+        assert client.run(workflow, sample=2).wait(60).task("read").rows == 2

@@ -75,6 +75,9 @@ class DeploymentService:
             listed = response.deployments.add()
             listed.CopyFrom(deployment)
             listed.ClearField("workflow")
+            # Whoever has the digest can run a task that reads the folder.
+            if listed.owner != caller.user and not caller.is_admin:
+                listed.ClearField("folder")
             if listed.HasField("schedule") and not listed.paused:
                 after_ms = max(_now_ms(), listed.scheduled_until_ms)
                 listed.next_tick_ms = next(ticks.ticks_after(listed.schedule, after_ms), 0)
