@@ -19,6 +19,8 @@ _DAY_S = 86_400.0
 
 
 def serve_until_rest(config: NodeConfig, listener: socket.socket) -> None:
+    # Connections inherit it. Without it, a reply's body waits for the headers' acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     asyncio.run(_serve(config, listener))
 
 
