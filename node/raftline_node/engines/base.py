@@ -108,9 +108,11 @@ class Job:
 
         account = pwd.getpwnam(self.user)
         # Deepest first: until the top is given away, no task can swap anything below it for a link.
-        for parent, _, files in os.walk(folder, topdown=False):
-            for path in (*(os.path.join(parent, name) for name in files), parent):
-                os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+        # fwalk follows no link, not even one in the place of the top.
+        for _, _, files, parent in os.fwalk(folder, topdown=False):
+            for name in files:
+                os.chown(name, account.pw_uid, account.pw_gid, dir_fd=parent, follow_symlinks=False)
+            os.fchown(parent, account.pw_uid, account.pw_gid)
 
     def read_file(self, path: str | Path, limit_bytes: int, what: str) -> bytes | None:
         """Reads a file that the task may have written, without trusting it to be one."""
