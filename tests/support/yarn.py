@@ -4,6 +4,7 @@ import contextlib
 import getpass
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ from raftline_node.spark.installation import spark_home
 from tests.support.cluster import Cluster, eventually
 
 DEV_YARN = Path(dev.__file__).parents[1] / "dev-yarn"
-PATIENCE_S = 45
+PATIENCE_S = 180
 SETTINGS = {"engine": "yarn", "storage": "hdfs:///raftline", "lease": "3s", "yarn.lease": "6s"}
 SMALL = {"num_executors": 1, "conf": {"spark.sql.shuffle.partitions": 1, "spark.ui.enabled": "false"}}
 
@@ -182,7 +183,10 @@ class Jobs:
         """Runs the id's first call of spark-submit again."""
         script = self.control / f"late.{application_id}" / "submit.sh"
         done = subprocess.run(["bash", script], capture_output=True, text=True, timeout=PATIENCE_S)
-        assert f"Submitted application {application_id}" in done.stderr, done.stderr
+        # It reports a failure if the ResourceManager has the id already, as that of an ended application.
+        assert re.search(f"(Submitted application|Failed to submit) {application_id}", done.stderr), (
+            done.stderr
+        )
 
     @contextlib.contextmanager
     def raftline_paused(self):

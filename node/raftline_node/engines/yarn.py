@@ -13,7 +13,7 @@ from raftline_node.spark.application import Application, application
 from raftline_node.state import settings
 from raftline_node.state.yarn import APPLICATIONS, CUT_SHORT, OUTAGE
 from raftline_node.v1.yarn_pb2 import YarnRecord
-from raftline_node.yarn import submission
+from raftline_node.yarn import spark_home, submission
 
 # After this long the leader asks YARN, and has it submitted again if need be.
 _SUBMIT_TIMEOUT_MS = 15 * 60 * 1000
@@ -68,7 +68,18 @@ async def _application(job: Job) -> Application:
         from raftline_node.engines.database_ingest import yarn_application
 
         return await yarn_application(job)
-    return await asyncio.to_thread(application, job)
+    return await asyncio.to_thread(lambda: application(job, _metastore(job)))
+
+
+def _metastore(job: Job) -> dict[str, str]:
+    """With none, Spark would keep tables in the driver's folder, where they vanish with the job."""
+    options = job.spec.spark_options
+    own = spark_home.NAMES_CATALOG.search("\n".join(options.conf)) or "hive-site.xml" in "".join(
+        options.files
+    )
+    if own or spark_home.site_has_metastore():
+        return {}
+    return {"refusal": "tables on YARN need a hive-site.xml in SPARK_CONF_DIR or HADOOP_CONF_DIR"}
 
 
 def _prepare(

@@ -2,9 +2,17 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 
-from raftline.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_SUCCEEDED, Attempt, Output, YarnApplication
+from raftline.v1.run_pb2 import (
+    OUTCOME_FAILED,
+    OUTCOME_KILLED,
+    OUTCOME_SUCCEEDED,
+    Attempt,
+    Output,
+    YarnApplication,
+)
 from raftline_node.agent.jobs import fill_environment, make_job
 from raftline_node.agent.results import MAX_VARIABLES_BYTES, apply_check, parse_variables
 from raftline_node.context import Node
@@ -15,6 +23,8 @@ from raftline_node.v1.commands_pb2 import AttemptReport
 from raftline_node.v1.yarn_pb2 import YarnRecord
 from raftline_node.yarn.gate import Gate
 from raftline_node.yarn.reconcile import Action, Application, Facts, NoAnswer
+
+log = logging.getLogger(__name__)
 
 _TAIL_BYTES = 32 * 1024
 _SPARK_CHATTER = re.compile(r"^(.{0,40}\b(INFO|WARN|WARNING)\b|Picked up |Using Spark's ).*\n", re.MULTILINE)
@@ -59,6 +69,14 @@ async def final_report(
                 )
         except TaskFailed as failure:
             attempt.outcome, attempt.reason = OUTCOME_FAILED, str(failure)
+        except OSError:
+            if not facts.aborted:
+                raise
+            attempt.outcome, attempt.reason = OUTCOME_KILLED, "aborted while its result was out of reach"
+        except Exception as fault:
+            # It would come again at each try, and stop the watch over all other attempts.
+            log.exception("the result of %s could not be read", record.application_id)
+            attempt.outcome, attempt.reason = OUTCOME_FAILED, f"its result could not be read: {fault!r}"
     return AttemptReport(run_id=run.id, task=record.task, attempt=attempt, output=output)
 
 

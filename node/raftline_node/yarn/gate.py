@@ -13,6 +13,7 @@ The driver's side is java/Gate.java. Every call here blocks and raises OSError.
 
 import contextlib
 import os
+import re
 from dataclasses import dataclass
 
 from raftline_node import storage
@@ -21,6 +22,8 @@ from raftline_node.yarn.reconcile import DriverOutcome, Permit
 from raftline_node.yarn.site import SiteError, local_site
 
 _MAX_OUTCOME_BYTES = 2000
+# The exit code, the start, the end, and what was thrown.
+_OUTCOME = re.compile(r"(-?\d{1,9})\n(\d{1,15})\n(\d{1,15})\n(.*)", re.DOTALL)
 
 
 def staging_root(setting: str, cluster_id: str) -> str:
@@ -64,8 +67,9 @@ class Gate:
         if "outcome" not in names:
             return permit, None
         text = self._read("outcome", 0, _MAX_OUTCOME_BYTES).decode(errors="replace")
-        exit_code, started_ms, ended_ms, error = text.split("\n", 3)
-        return permit, DriverOutcome(int(exit_code), int(started_ms), int(ended_ms), error)
+        if not (found := _OUTCOME.fullmatch(text)):
+            return permit, None
+        return permit, DriverOutcome(int(found[1]), int(found[2]), int(found[3]), found[4])
 
     def take_permit(self) -> None:
         """A driver may be quicker. The next reading tells who won."""

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from raftline_node import storage
 from raftline_node.spark import installation
-from raftline_node.yarn.site import SiteError
+from raftline_node.yarn.site import SiteError, conf_dir
 
 JAR = Path(__file__).with_name("raftline-yarn.jar")
+NAMES_CATALOG = re.compile(r"^\s*spark\.(\S*hive\.metastore\.uris|sql\.catalog\.)", re.MULTILINE)
 
 _NAMES_JARS = re.compile(r"^\s*spark\.yarn\.(jars|archive)\b", re.MULTILINE)
 _staging = threading.Lock()
@@ -37,8 +38,21 @@ def spark_environment() -> dict[str, str]:
 
 
 def site_provides_jars() -> bool:
-    defaults = Path(os.environ.get("SPARK_CONF_DIR") or spark_home() / "conf", "spark-defaults.conf")
-    return defaults.exists() and bool(_NAMES_JARS.search(defaults.read_text(errors="replace")))
+    return bool(_NAMES_JARS.search(_defaults()))
+
+
+def site_has_metastore() -> bool:
+    hive_sites = [folder / "hive-site.xml" for folder in (_conf_dir(), conf_dir()) if folder]
+    return any(file.exists() for file in hive_sites) or bool(NAMES_CATALOG.search(_defaults()))
+
+
+def _conf_dir() -> Path:
+    return Path(os.environ.get("SPARK_CONF_DIR") or spark_home() / "conf")
+
+
+def _defaults() -> str:
+    file = _conf_dir() / "spark-defaults.conf"
+    return file.read_text(errors="replace") if file.exists() else ""
 
 
 def stage_jars(root: str, gate: str) -> str:

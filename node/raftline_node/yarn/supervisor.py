@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from raftline.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_KILLED, Attempt, Outcome
 from raftline_node.leader.term import Term
 from raftline_node.state import settings
+from raftline_node.state.errors import Refusal
 from raftline_node.state.run import Run
 from raftline_node.state.yarn import APPLICATIONS, OUTAGE, running_run
 from raftline_node.v1.commands_pb2 import AttemptReport, Report
@@ -189,11 +190,16 @@ class Supervisor:
     async def _end(self, run: Run, record: YarnRecord, action: Action, facts: Facts) -> None:
         try:
             report = await final_report(self._term.node, run, record, action, facts)
+            await self._term.propose(Report(attempts=[report]))
+        except Refusal as refusal:
+            # Variables too large for one command.
+            report.ClearField("output")
+            report.attempt.outcome = OUTCOME_FAILED
+            report.attempt.reason = f"its result could not be committed: {refusal.message}"
+            await self._term.propose(Report(attempts=[report]))
         except OSError as error:
             if waits := _waits(run, record.task, f"its driver has ended; waiting for storage: {error}"):
                 await self._term.propose(ObserveApplications(observations=[waits]))
-        else:
-            await self._term.propose(Report(attempts=[report]))
 
 
 def _wanted(run: Run, index: int, record: YarnRecord) -> Wanted:
