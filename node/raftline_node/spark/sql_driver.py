@@ -237,7 +237,7 @@ def _message(error: Py4JJavaError) -> str:
     causes = [error.java_exception]
     while len(causes) < 20 and (cause := causes[-1].getCause()) is not None:
         causes.append(cause)
-    texts = [cause.getMessage() or "" for cause in causes]
+    texts = [(cause.getMessage() or "").strip() for cause in causes]
     return str(next((text for text in reversed(texts) if text.startswith("[")), causes[-1].toString()))
 
 

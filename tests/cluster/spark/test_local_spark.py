@@ -126,6 +126,7 @@ def test_a_failure_names_its_cause(client, tmp_path):
     script = "from pyspark.sql import SparkSession\nraise ValueError('no such customer')"
     tasks = {
         "query": {"sql": "SELECT 1;\n\nSELECT nmae FROM VALUES ('a') AS t(name)"},
+        "typo": {"sql": "SELCT 1"},
         "script": {"spark": {"app": "job.py"}},
         "missing": {"spark": {"app": "${app}"}},
     }
@@ -133,6 +134,7 @@ def test_a_failure_names_its_cause(client, tmp_path):
     ended = by_name(client.run(workflow, folder=write_folder(tmp_path, {"job.py": script})).wait(200))
     assert {task.state for task in ended.values()} == {"failed"}
     assert "statement 2 (line 3): [UNRESOLVED_COLUMN" in ended["query"].reason
+    assert "Syntax error at or near 'SELCT'" in ended["typo"].reason
     assert "exited with code 1: ValueError: no such customer" in ended["script"].reason
     assert "there is no file none.py" in ended["missing"].reason
 
