@@ -67,3 +67,12 @@ def test_logs_and_the_storage_id(lake):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         assert len(set(pool.map(storage.storage_id, [lake] * 4))) == 1
     assert storage.storage_id(lake) != storage.storage_id(f"{lake}/other")
+
+
+def test_a_fence_follows_no_link_among_the_records(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "runs/one").mkdir(parents=True)
+    (tmp_path / "runs/one/publish").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(storage.StorageError, match="link"):
+        fence(str(tmp_path), Publication("one", "t", 1))
+    assert not storage.list_names(str(tmp_path / "elsewhere"))

@@ -6,14 +6,16 @@ record, or it had got far enough for the fence to find it. Only then does the ma
 """
 
 import contextlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from raftline_node.storage import files
 from raftline_node.storage.layout import publish_records_uri
 from raftline_node.storage.publish.folder import FolderDestination
 from raftline_node.storage.publish.marker import Destination, Fenced, Publication
 from raftline_node.storage.publish.objects import ObjectDestination
-from raftline_node.storage.uris import is_s3, join
+from raftline_node.storage.uris import StorageError, is_local, is_s3, join
 
 __all__ = ["Fenced", "Publication", "fence", "publish", "sweep"]
 
@@ -54,6 +56,9 @@ def sweep(root: str, run_id: str, names: list[str]) -> None:
 def _fence_attempt(root: str, attempt: Publication) -> str:
     """Gives its destination if the task has taken effect there."""
     record = _record_uri(root, attempt)
+    # Under task_user the records are the task's, and the node must not read or write through a link of its.
+    if is_local(root) and any(map(os.path.islink, (record, Path(record).parent, Path(record).parents[1]))):
+        raise StorageError(f"{record} is reached through a link; remove the link")
     files.create_once(f"{record}.fenced", b"")
     if not files.exists(record):
         return ""
