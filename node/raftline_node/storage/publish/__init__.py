@@ -6,7 +6,6 @@ record, or it had got far enough for the fence to find it. Only then does the ma
 """
 
 import contextlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,7 +56,7 @@ def _fence_attempt(root: str, attempt: Publication) -> str:
     """Gives its destination if the task has taken effect there."""
     record = _record_uri(root, attempt)
     # Under task_user the records are the task's, and the node must not read or write through a link of its.
-    if is_local(root) and any(map(os.path.islink, (record, Path(record).parent, Path(record).parents[1]))):
+    if is_local(root) and any(path.is_symlink() for path in [Path(record), *Path(record).parents][:3]):
         raise StorageError(f"{record} is reached through a link; remove the link")
     files.create_once(f"{record}.fenced", b"")
     if not files.exists(record):
