@@ -8,6 +8,7 @@ import tempfile
 import time
 
 import uvicorn
+import uvloop
 
 from raftline_node.config import NodeConfig
 from raftline_node.console.app import make_app
@@ -19,9 +20,8 @@ _DAY_S = 86_400.0
 
 
 def serve_until_rest(config: NodeConfig, listener: socket.socket) -> None:
-    # Connections inherit it. Without it, a reply's body waits for the headers' acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    asyncio.run(_serve(config, listener))
+    # It sets TCP_NODELAY on each connection. asyncio does not for this socket, which costs a reply 40 ms.
+    uvloop.run(_serve(config, listener))
 
 
 async def _serve(config: NodeConfig, listener: socket.socket) -> None:
