@@ -132,6 +132,7 @@ class Client:
     clear_cache = blocking(AsyncClient.clear_cache)
 
     cluster_status = blocking(AsyncClient.cluster_status)
+    cluster_events = blocking(AsyncClient.cluster_events)
     settings = blocking(AsyncClient.settings)
     set_setting = blocking(AsyncClient.set_setting)
     disable = blocking(AsyncClient.disable)

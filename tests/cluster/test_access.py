@@ -19,7 +19,14 @@ from raftline import workflow
 from raftline._connection.transport import new_request_id
 from raftline.errors import ConflictError, NotAllowedError
 from raftline.profile import Profile
-from raftline.v1 import cluster_service_pb2, cluster_service_pb2_grpc, run_service_pb2, run_service_pb2_grpc
+from raftline.v1 import (
+    cluster_service_pb2,
+    cluster_service_pb2_grpc,
+    deployment_service_pb2,
+    deployment_service_pb2_grpc,
+    run_service_pb2,
+    run_service_pb2_grpc,
+)
 from raftline_node.config import NodeConfig
 from raftline_node.hosting.processes import http_get
 from raftline_node.network.channels import api_channel
@@ -39,7 +46,7 @@ LEAST_ROLE = {
             PurgeRuns Deploy Undeploy SetPaused Backfill SetWatermark PutConnection TestConnection
             RemoveConnection PutSecret RemoveSecret ClearCache""",
         "admin": """SetSetting SetDisabled DrainNode CreateJoinToken PromoteNode RemoveNode RestartNode Backup
-            CreateToken ListTokens RevokeToken""",
+            CreateToken ListTokens RevokeToken ListClusterEvents""",
     }.items()
     for name in names.split()
 }
@@ -213,6 +220,68 @@ def test_a_retry_gets_the_same_token_and_no_node_stores_it(cluster, api, tokens)
     stored = [file.read_bytes() for file in files if file.is_file()]
     assert any(first.token.id.encode() in data for data in stored)
     assert not any(secret in data for secret in secrets for data in stored)
+
+
+def test_what_is_one_users_is_closed_to_another(cluster, api, tokens, tmp_path):
+    owner = cluster.client(token=cluster.client().create_token("owner").secret)
+    other = cluster.client(token=tokens["operator"])
+    owner.set_secret("word", "open sesame")
+    owner.add_connection("shop", f"sqlite:///{tmp_path}/shop.db")
+    (tmp_path / "notes.txt").write_text("private")
+    tasks = {
+        "a": {"command": 'echo "$word"; cp notes.txt "$RAFTLINE_OUTPUT"', "secrets": ["word"]},
+        "b": {"command": "false", "after": ["a"]},
+    }
+    definition = {"name": "owned", "schedule": {"cron": "0 3 29 2 *"}, "tasks": tasks}
+    owner.deploy(definition, folder=tmp_path)
+    run = owner.run("owned")
+    assert run.wait().state == "failed" and run.show("a").files == ["notes.txt"]
+
+    for attempt in (
+        lambda: other.show(run.id, "a"),
+        lambda: other.recover(run.id),
+        lambda: other.recover(run.id, workflow=definition),
+        lambda: other.rollback(run.id),
+        lambda: other.abort(run.id),
+        lambda: other.purge(run.id),
+        lambda: other.deploy(definition),
+        lambda: other.undeploy("owned"),
+        lambda: other.pause("owned"),
+        lambda: other.backfill("owned", "2024-02-01", "2024-03-01"),
+    ):
+        with pytest.raises(NotAllowedError, match="belongs to owner"):
+            attempt()
+    assert other.secrets() == other.connections() == []
+    assert other.logs(run.id, "a") == "***\n"
+    assert "operator has no secret 'word'" in other.run("owned").wait().tasks[0].reason
+    query = {"name": "query", "tasks": {"t": {"sql": "SELECT 1", "connection": "shop"}}}
+    assert "operator has no connection 'shop'" in other.run(query).wait().tasks[0].reason
+
+    # A folder's digest is enough to run any command among its files.
+    def digests(token):
+        listed = deployment_service_pb2_grpc.DeploymentServiceStub(api).ListDeployments(
+            deployment_service_pb2.ListDeploymentsRequest(), metadata=[("authorization", f"Bearer {token}")]
+        )
+        return [len(deployment.folder) for deployment in listed.deployments]
+
+    assert (digests(tokens["operator"]), digests(tokens["admin"])) == ([0], [64])
+
+
+def test_the_clusters_events_say_who_did_what_in_pages_of_any_size(cluster, api, tokens, tmp_path):
+    admin = cluster.client(token=cluster.client().create_token("auditor", role="admin").secret)
+    admin.set_setting("pools.audit", 1)
+    admin.backup(tmp_path / "backup")
+    events = admin.cluster_events()
+    assert [event.kind for event in events if event.user == "auditor"] == ["setting", "backup"]
+    assert admin.cluster_events(within_s=0) == []
+
+    stub, paged = cluster_service_pb2_grpc.ClusterServiceStub(api), []
+    request = cluster_service_pb2.ListClusterEventsRequest(page_size=1)
+    while not paged or request.page_token:
+        page = stub.ListClusterEvents(request, metadata=[("authorization", f"Bearer {tokens['admin']}")])
+        paged += [event.message for event in page.events]
+        request.page_token = page.next_page_token
+    assert paged[: len(events)] == [event.message for event in events]
 
 
 def test_login_needs_only_a_token(cluster, tokens, tmp_path):

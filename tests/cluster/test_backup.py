@@ -3,6 +3,11 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from raftline.errors import ConflictError, NotAllowedError
+from raftline.profile import Profile
+from tests.support.cluster import Cluster, eventually
 from tests.support.hosts import HostCluster
 from tests.support.load import under_load
 
@@ -66,3 +71,67 @@ def test_a_backup_taken_under_load_restores_everything_and_repeats_nothing(tmp_p
         assert nightly.state == "succeeded", nightly
         gate.touch()
         assert etl.recover(unfinished.id).wait().state == "succeeded"
+
+
+def replace(old, backup, *options):
+    """Puts a new cluster in the old one's place, on the same storage."""
+    token = Profile.load(old.home).token
+    old.stop()
+    (old.home / "nodes").rename(old.home / "old-nodes")
+    old.cli("cluster", "restore", backup, "--port", 0, *options, env={"RAFTLINE_TOKEN": token})
+    old.start()
+
+
+def test_what_the_old_cluster_did_after_the_backup_does_not_carry_over(tmp_path):
+    tasks = {
+        "a": {"command": f"until test -e {tmp_path}/gate; do sleep 0.1; done"},
+        "b": {"command": f'cat {tmp_path}/gate; echo row >> "$RAFTLINE_OUTPUT/rows"', "after": ["a"]},
+        "c": {"command": 'cat "$RAFTLINE_INPUT_B/rows"', "inputs": ["b"]},
+    }
+    with Cluster(tmp_path, nodes=1) as cluster:
+        client = cluster.client()
+        join_token = client.create_join_token().token
+        run = client.run({"name": "w", "tasks": tasks})
+        eventually(lambda: run.status().tasks[0].attempts)
+        client.backup(tmp_path / "backup")
+        (tmp_path / "gate").write_text("the old cluster's longer line\n")
+        assert run.wait().state == "succeeded"
+        replace(cluster, tmp_path / "backup")
+
+        join = ["node", "join", cluster.addresses["n1"], "--address", "127.0.0.1:1", "--name", "n2"]
+        assert "unknown or has expired" in cluster.cli(*join, input=join_token, check=False).stderr
+        (tmp_path / "gate").write_text("new\n")
+        run = cluster.client().recover(run.id)
+        assert run.wait().state == "succeeded"
+        assert (run.logs("b"), run.logs("c")) == ("new\n", "row\n")
+
+
+def test_a_new_key_ends_the_old_tokens_and_asks_for_the_secrets_again(tmp_path):
+    project, shop = tmp_path / "project", f"sqlite:///{tmp_path}/shop.db"
+    project.mkdir()
+    (project / "word.txt").write_text(SECRET)
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.execute("CREATE TABLE orders (id INTEGER)")
+
+    def give_secrets(client):
+        client.set_secret("word", SECRET)
+        client.add_connection("shop", shop)
+
+    with Cluster(tmp_path, nodes=1) as cluster:
+        old, client = Profile.load(cluster.home), cluster.client()
+        give_secrets(client)
+        client.deploy(NIGHTLY, folder=project)
+        client.backup(tmp_path / "backup")
+        replace(cluster, tmp_path / "backup", "--new-key")
+
+        client = cluster.client()
+        assert Profile.load(cluster.home).ca != old.ca and len(client.tokens()) == 1
+        with pytest.raises(NotAllowedError):
+            cluster.client("n1", token=old.token, ca=Profile.load(cluster.home).ca).whoami()
+        with pytest.raises(ConflictError, match="give it again"):
+            client.test_connection("shop")
+        run = client.run("nightly")
+        for task in run.wait().tasks:
+            assert task.reason.startswith("a secret or connection that this needs was lost"), task
+        give_secrets(client)
+        assert client.recover(run.id).wait().state == "succeeded"

@@ -88,6 +88,7 @@ TOUR = [
     ("cluster disable", 0, "disabled"),
     ("run nightly.yaml", 2, "raftline cluster enable"),
     ("cluster enable", 0, "enabled"),
+    ("cluster events --since 90d", 0, "admin +the cluster was disabled"),
     ("cluster backup state.backup", 0, "Wrote"),
     ("cluster restart n2", 0, "Restarted n2"),
     ("cluster promote n9", 2, "n9"),

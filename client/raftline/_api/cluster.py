@@ -10,7 +10,7 @@ from raftline._api.base import Calls
 from raftline._connection.transport import new_request_id
 from raftline._record import enum_number
 from raftline.errors import UnavailableError
-from raftline.results import ClusterStatus, JoinToken, NewToken, Node, NodeChecks, Setting, Token
+from raftline.results import ClusterStatus, Event, JoinToken, NewToken, Node, NodeChecks, Setting, Token
 from raftline.v1 import cluster_service_pb2 as api
 
 _CHECK_LIMIT_S = 90.0
@@ -23,6 +23,13 @@ _BACKUP_LIMIT_S = 6 * 3600.0
 class ClusterCalls(Calls):
     async def cluster_status(self) -> ClusterStatus:
         return ClusterStatus.from_message(await self._transport.hear())
+
+    async def cluster_events(self, *, within_s: float | None = None) -> list[Event]:
+        """Who did what, and what befell the nodes, oldest first. With `within_s`, only the latest."""
+        since_ms = 0 if within_s is None else round(max(0.0, time.time() - within_s) * 1000)
+        request = api.ListClusterEventsRequest(since_ms=since_ms)
+        pages = self._pages(request, api.ListClusterEventsResponse, "events")
+        return [Event.from_message(message) async for message in pages]
 
     async def settings(self) -> list[Setting]:
         response = await self._transport.call(api.ListSettingsRequest(), api.ListSettingsResponse)

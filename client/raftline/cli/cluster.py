@@ -78,6 +78,25 @@ def _detail(node: Node, leader: str) -> str:
     return ", ".join(word for word, applies in marks.items() if applies)
 
 
+@command("cluster events", "", "--since 90d --json")
+def events(
+    since: Annotated[str, typer.Option(metavar="DURATION", help="How far to look back.")] = "7d",
+    as_json: Json = False,
+    timeout: Timeout = None,
+) -> None:
+    """Tell who changed what, and what befell the nodes."""
+    within_s = parse_seconds(since, "--since")
+    with connect(timeout) as client:
+        story = client.cluster_events(within_s=within_s)
+    print_list(
+        story,
+        as_json,
+        ["TIME", "EVENT", "BY", "MESSAGE"],
+        lambda event: [event.time, event.kind, event.user, event.message],
+        f"Nothing has happened in the last {since}.",
+    )
+
+
 @command("cluster config", "", "pools.db 4", "pools.db --unset")
 def config(
     key: Annotated[str | None, typer.Argument(metavar="KEY", help="Without it, list all settings.")] = None,

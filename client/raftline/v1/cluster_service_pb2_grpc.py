@@ -85,6 +85,11 @@ class ClusterServiceStub(object):
                 request_serializer=raftline_dot_v1_dot_cluster__service__pb2.BackupRequest.SerializeToString,
                 response_deserializer=raftline_dot_v1_dot_cluster__service__pb2.BackupResponse.FromString,
                 _registered_method=True)
+        self.ListClusterEvents = channel.unary_unary(
+                '/raftline.v1.ClusterService/ListClusterEvents',
+                request_serializer=raftline_dot_v1_dot_cluster__service__pb2.ListClusterEventsRequest.SerializeToString,
+                response_deserializer=raftline_dot_v1_dot_cluster__service__pb2.ListClusterEventsResponse.FromString,
+                _registered_method=True)
         self.CheckNode = channel.unary_unary(
                 '/raftline.v1.ClusterService/CheckNode',
                 request_serializer=raftline_dot_v1_dot_cluster__service__pb2.CheckNodeRequest.SerializeToString,
@@ -163,6 +168,13 @@ class ClusterServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListClusterEvents(self, request, context):
+        """Who did what, and what befell the nodes. Oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CheckNode(self, request, context):
         """Checks Java, storage, YARN and peers from a node.
         """
@@ -222,6 +234,11 @@ def add_ClusterServiceServicer_to_server(servicer, server):
                     servicer.Backup,
                     request_deserializer=raftline_dot_v1_dot_cluster__service__pb2.BackupRequest.FromString,
                     response_serializer=raftline_dot_v1_dot_cluster__service__pb2.BackupResponse.SerializeToString,
+            ),
+            'ListClusterEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListClusterEvents,
+                    request_deserializer=raftline_dot_v1_dot_cluster__service__pb2.ListClusterEventsRequest.FromString,
+                    response_serializer=raftline_dot_v1_dot_cluster__service__pb2.ListClusterEventsResponse.SerializeToString,
             ),
             'CheckNode': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckNode,
@@ -500,6 +517,33 @@ class ClusterService(object):
             '/raftline.v1.ClusterService/Backup',
             raftline_dot_v1_dot_cluster__service__pb2.BackupRequest.SerializeToString,
             raftline_dot_v1_dot_cluster__service__pb2.BackupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListClusterEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/raftline.v1.ClusterService/ListClusterEvents',
+            raftline_dot_v1_dot_cluster__service__pb2.ListClusterEventsRequest.SerializeToString,
+            raftline_dot_v1_dot_cluster__service__pb2.ListClusterEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator, Callable
 
 import grpc
@@ -10,13 +11,13 @@ from raftline.v1 import cluster_service_pb2 as api
 from raftline.v1.cluster_service_pb2_grpc import add_ClusterServiceServicer_to_server
 from raftline_node.api import calls
 from raftline_node.api.access import mint_for_call
-from raftline_node.api.calls import fresh, rpc, streaming_rpc
+from raftline_node.api.calls import fresh, page_size, rpc, streaming_rpc
 from raftline_node.context import Node
 from raftline_node.hosting import backups, doctor, peers
 from raftline_node.security import tokens
 from raftline_node.state import membership, settings
 from raftline_node.state.caller import Caller
-from raftline_node.state.errors import CONFLICT, UNREACHABLE, Refusal
+from raftline_node.state.errors import CONFLICT, INVALID, UNREACHABLE, Refusal
 from raftline_node.v1.hosting_pb2 import AddJoinToken, JoinTokenRecord
 from raftline_node.v1.state_pb2 import NodeRecord
 
@@ -134,11 +135,32 @@ class ClusterService:
         )
 
     @streaming_rpc(api.ROLE_ADMIN)
-    async def Backup(self, _: api.BackupRequest, caller: Caller) -> AsyncIterator[api.BackupResponse]:
+    async def Backup(self, request: api.BackupRequest, caller: Caller) -> AsyncIterator[api.BackupResponse]:
         await fresh(self.node, caller)
+        # The file and the token together open every secret, so taking one is on record.
+        await self.node.propose(request, caller=caller)
         async with contextlib.aclosing(backups.take(self.node, caller.user, calls.bearer.get())) as pieces:
             async for piece in pieces:
                 yield api.BackupResponse(data=piece)
+
+    @rpc(api.ROLE_ADMIN)
+    async def ListClusterEvents(
+        self, request: api.ListClusterEventsRequest, caller: Caller
+    ) -> api.ListClusterEventsResponse:
+        size, from_ms, skip = page_size(request.page_size), request.since_ms, 0
+        if request.page_token:
+            # A time, and how many events of that millisecond have been given.
+            if not (place := re.fullmatch(r"([0-9]{1,15})\.([0-9]{1,6})", request.page_token)):
+                raise Refusal(INVALID, "page_token is not one that this call gave")
+            from_ms, skip = map(int, place.groups())
+        await fresh(self.node, caller)
+        end = skip + size
+        events = self.node.store.archive.cluster_events(from_ms, 2**62, end + 1)
+        response = api.ListClusterEventsResponse(events=events[skip:end])
+        if len(events) > end:
+            next_ms = events[end].time_ms
+            response.next_page_token = f"{next_ms}.{sum(e.time_ms == next_ms for e in events[:end])}"
+        return response
 
     @rpc(api.ROLE_VIEWER)
     async def CheckNode(self, _: api.CheckNodeRequest, caller: Caller) -> api.CheckNodeResponse:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from raftline.v1 import run_pb2 as pb
+from raftline_node.state.audit import ADMINS_ONLY
 from raftline_node.state.dispatch import why_waiting
 from raftline_node.state.model import State
 from raftline_node.state.run import RUNNING, WAITING, Run
@@ -81,8 +82,9 @@ def story(run: Run, cluster_events: list[pb.Event]) -> list[pb.Event]:
         message=f"{header.workflow}{version} was submitted {how}",
         user=header.user,
     )
+    shared = (event for event in cluster_events if event.kind not in ADMINS_ONLY)
     # The sort is stable, so within one millisecond causes come before what follows from them.
-    events = [*cluster_events, *_attempt_events(run), *run.record.events]
+    events = [*shared, *_attempt_events(run), *run.record.events]
     return [submitted, *sorted(events, key=lambda event: event.time_ms)]
 
 

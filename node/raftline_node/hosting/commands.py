@@ -210,7 +210,9 @@ def restore(
     given: Settings = None,
     own: Own = None,
     key_file: KeyFile = None,
-    new_key: Annotated[bool, Option("--new-key", help="Make a new key and CA. Secrets are lost.")] = False,
+    new_key: Annotated[
+        bool, Option("--new-key", help="Make a new key and CA. Tokens, secrets and connections are lost.")
+    ] = False,
 ) -> None:
     """Makes a new cluster from a backup: one on loopback for `up`, or with --address a first node.
 
@@ -220,6 +222,8 @@ def restore(
     """
     if (nodes or port is not None) if address else (name or folder or own):
         raise ConfigError("--nodes and --port are for loopback; --name, --dir and --own need --address.")
+    if new_key and key_file:
+        raise ConfigError("--key keeps the old key and --new-key makes another. Give one of them.")
     token = (os.environ.get("RAFTLINE_TOKEN") or Profile.load().token).strip()
     wanted = _pairs(given)
     with (
@@ -234,7 +238,10 @@ def restore(
         else:
             local.create(home(), nodes or 1, port, slots, origin)
     _say("Restored, as a new cluster. Unfinished runs will be interrupted, and schedules paused.")
-    _say(f"Start it with `raftline {'node start' if address else 'up'}`.")
+    if address:
+        _finish(_folder(folder), start=False)
+    else:
+        _say("Start it with `raftline up`.")
 
 
 @app.command("doctor")

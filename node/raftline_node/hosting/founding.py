@@ -22,7 +22,7 @@ from raftline_node.security.keys import ClusterKey
 from raftline_node.state import machine
 from raftline_node.store import Store
 from raftline_node.v1.commands_pb2 import Done, Found
-from raftline_node.v1.hosting_pb2 import AddJoinToken, JoinTokenRecord
+from raftline_node.v1.hosting_pb2 import AddJoinToken, ForgetTokens, JoinTokenRecord
 from raftline_node.v1.state_pb2 import TokenRecord
 
 ADMIN_TOKEN_FILE = "admin.token"
@@ -39,6 +39,8 @@ class Origin:
     expected: list[str] = field(default_factory=list)
     # The state that a backup holds.
     state_file: Path | None = None
+    # Whether that state was made under another key.
+    rekeyed: bool = False
 
 
 def found(members: dict[Path, NewNode], origin: Origin) -> None:
@@ -47,14 +49,15 @@ def found(members: dict[Path, NewNode], origin: Origin) -> None:
     admin = tokens.mint(origin.key, tokens.BEARER, secrets.token_hex())
     token = Token(id=admin.id, user="admin", role=ROLE_ADMIN, created_ms=now_ms)
     records = [node.record for node in members.values()]
-    commands: list[Message] = [
+    commands: list[Message] = [ForgetTokens(of_users=origin.rekeyed)] if origin.state_file else []
+    commands.append(
         Found(
             cluster_id=str(uuid.uuid4()),
             nodes=records,
             admin=TokenRecord(token=token, secret_sha256=admin.sha256),
             settings=origin.settings,
         )
-    ]
+    )
     for address in origin.expected:
         minted = expected_token(origin.key, address)
         record = JoinTokenRecord(id=minted.id, secret_sha256=minted.sha256, role=NODE_ROLE_GATEWAY)

@@ -29,6 +29,8 @@ MAX_NODES = 9
 _LOOPBACK = "127.0.0.1"
 # Below the ports that the kernel gives to outgoing connections, one of which could take a stopped node's.
 _FREE_PORTS = range(20_000, 32_000)
+# A task_user has to pass through, and only root can have one.
+_PRIVATE = 0o700 if os.geteuid() else 0o711
 
 
 def nodes(home: Path) -> list[NodeConfig]:
@@ -39,8 +41,7 @@ def nodes(home: Path) -> list[NodeConfig]:
 @contextlib.contextmanager
 def locked(home: Path) -> Iterator[None]:
     """Makes commands on one local cluster take turns."""
-    # A task_user has to pass through it, and only root can have one.
-    home.mkdir(mode=0o700 if os.geteuid() else 0o711, parents=True, exist_ok=True)
+    home.mkdir(mode=_PRIVATE, parents=True, exist_ok=True)
     with open(home / "up.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
@@ -51,6 +52,9 @@ def create(home: Path, count: int, port: int | None, slots: int | None, origin: 
     slots = default_slots(count) if slots is None else slots
     if not origin.state_file:  # A restored cluster's datasets are where they were.
         origin.settings.setdefault("storage", str(home / "storage"))
+    if origin.settings.get("storage") == str(home / "storage"):
+        # A home that was there already may be open to all.
+        (home / "storage").mkdir(mode=_PRIVATE, exist_ok=True)
     with building(home / "nodes") as draft:
         members = {
             draft / f"n{i + 1}": NewNode(

@@ -22,7 +22,7 @@ def origin_in(
         state_file = Path(drafts, "state.db")
         header = backups.unpack(backup, state_file)
         key = new_cluster_key() if new_key else _key_of(header, token, key_file)
-        yield Origin({}, key, state_file=state_file)
+        yield Origin({}, key, state_file=state_file, rekeyed=new_key)
 
 
 def _key_of(header: BackupHeader, token: str, key_file: Path | None) -> ClusterKey:
@@ -37,5 +37,5 @@ def _key_of(header: BackupHeader, token: str, key_file: Path | None) -> ClusterK
         raise ConfigError(
             f"The backup's key is locked with the token that took it, one of {header.user}'s. Set "
             "RAFTLINE_TOKEN to that token, or give --key with keys/cluster.key from any of the old nodes. "
-            "With neither, --new-key restores all but the secrets and the connections' passwords."
+            "With neither, --new-key restores all but the tokens, secrets and connections."
         ) from None

@@ -1,5 +1,5 @@
 """The cluster's keys, certificates and tokens."""
 
-from raftline_node.security.keys import SealError, seal, unseal
+from raftline_node.security.keys import seal, unseal
 
-__all__ = ["SealError", "seal", "unseal"]
+__all__ = ["seal", "unseal"]

@@ -12,6 +12,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from raftline_node.config import ConfigError, NodeConfig
+from raftline_node.state.errors import CONFLICT, Refusal
 
 CLUSTER_KEY_FILE = "cluster.key"
 NODE_KEY_FILE = "node.key"
@@ -71,7 +72,7 @@ def decrypt(key: bytes, blob: bytes) -> bytes:
     try:
         return AESGCM(key).decrypt(blob[:_NONCE_BYTES], blob[_NONCE_BYTES:], None)
     except (InvalidTag, ValueError):
-        raise SealError("it was encrypted with another cluster's key; set it again") from None
+        raise SealError from None
 
 
 def cluster_key(config: NodeConfig) -> ClusterKey:
@@ -87,4 +88,12 @@ def seal(config: NodeConfig, text: str) -> bytes:
 
 
 def unseal(config: NodeConfig, blob: bytes) -> str:
-    return decrypt(cluster_key(config).derive("seal"), blob).decode()
+    """Raises Refusal for what a backup brought into a cluster with a new key."""
+    try:
+        return decrypt(cluster_key(config).derive("seal"), blob).decode()
+    except SealError:
+        raise Refusal(
+            CONFLICT,
+            "a secret or connection that this needs was lost in a restore with --new-key; "
+            "give it again with `raftline secret set` or `raftline connection add`",
+        ) from None

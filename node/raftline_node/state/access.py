@@ -6,8 +6,10 @@ from raftline.v1 import cluster_service_pb2 as api
 from raftline_node.state.caller import Caller
 from raftline_node.state.errors import CONFLICT, INVALID, LIMIT, NOT_FOUND, Refusal
 from raftline_node.state.machine import command
+from raftline_node.state.membership import JOIN_TOKENS
 from raftline_node.state.model import State
-from raftline_node.v1.hosting_pb2 import AddToken
+from raftline_node.v1.commands_pb2 import Done
+from raftline_node.v1.hosting_pb2 import AddToken, ForgetTokens
 
 MAX_TOKENS = 10_000
 MAX_TTL_MS = 100 * 365 * 86_400_000
@@ -50,3 +52,17 @@ def revoke_token(state: State, body: api.RevokeTokenRequest, caller: Caller) -> 
     user = state.tokens.pop(body.id).token.user
     state.note("token", f"token {body.id} of {user} was revoked", caller.user)
     return api.RevokeTokenResponse()
+
+
+@command(ForgetTokens)
+def forget_tokens(state: State, body: ForgetTokens, _: Caller) -> Done:
+    for table in (state.table(JOIN_TOKENS), state.tokens if body.of_users else {}):
+        for key in table:
+            del table[key]
+    return Done()
+
+
+@command(api.BackupRequest)
+def note_backup(state: State, _: api.BackupRequest, caller: Caller) -> Done:
+    state.note("backup", f"a backup was taken, with token {caller.token_id}", caller.user)
+    return Done()

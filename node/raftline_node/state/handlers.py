@@ -4,7 +4,7 @@ import logging
 
 import raftline_node.state
 from raftline_node.discovery import modules_of
-from raftline_node.state import requests
+from raftline_node.state import audit, requests
 from raftline_node.state.caller import SYSTEM, Caller
 from raftline_node.state.control import sweep
 from raftline_node.state.dispatch import dispatch
@@ -36,7 +36,7 @@ def apply(state: State, time_ms: int, payload: bytes) -> bytes:
                 caller,
                 entry.request_id,
                 entry.kind,
-                lambda: handler(state, body.FromString(entry.body), caller),
+                lambda: audit.handle(state, handler, body.FromString(entry.body), caller),
             )
         except Refusal as refusal:
             result = StoredResult(error=refusal.to_error()).SerializeToString()

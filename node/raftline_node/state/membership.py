@@ -41,11 +41,16 @@ def usable_join_token(state: State, body: AdmitNode, now_ms: int) -> JoinTokenRe
     token = state.table(JOIN_TOKENS).get(body.token_id)
     if token is None or token.secret_sha256 != body.secret_sha256 or token.expires_ms <= now_ms:
         problem = "is unknown or has expired"
-    elif token.member_id not in ("", body.record.member_id) or token.member_id in state.table(REMOVED):
+    elif token.member_id and not (token.member_id == body.record.member_id and _is_joining(state, token)):
         problem = "has been used"
     else:
         return token
     raise Refusal(UNAUTHENTICATED, f"the join token {problem}; `raftline cluster token` makes a new one")
+
+
+def _is_joining(state: State, token: JoinTokenRecord) -> bool:
+    """A join is retried only until its node has run. Member ids are no secret, and the answer is the key."""
+    return any(record.member_id == token.member_id and not record.epoch for record in state.nodes.values())
 
 
 @command(AddJoinToken)

@@ -91,6 +91,12 @@ class ForgetNode(_message.Message):
     member_id: str
     def __init__(self, node: _Optional[str] = ..., member_id: _Optional[str] = ...) -> None: ...
 
+class ForgetTokens(_message.Message):
+    __slots__ = ("of_users",)
+    OF_USERS_FIELD_NUMBER: _ClassVar[int]
+    of_users: bool
+    def __init__(self, of_users: bool = ...) -> None: ...
+
 class AddToken(_message.Message):
     __slots__ = ("record", "ttl_ms")
     RECORD_FIELD_NUMBER: _ClassVar[int]

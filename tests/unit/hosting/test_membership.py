@@ -32,13 +32,16 @@ def remove(machine, name):
     machine.apply(api.RemoveNodeRequest(node=name))
 
 
-def test_a_join_can_be_repeated_by_its_member_and_by_no_other(machine):
+def test_a_join_can_be_repeated_by_its_member_alone_until_it_has_run(machine):
     add_join_token(machine, role=WORKER)
     admit(machine, "n4")
     admit(machine, "n4")
     assert machine.state.nodes["n4"].node.role == WORKER
     with pytest.raises(Refusal, match="has been used"):
         admit(machine, "n4", member_id="another")
+    machine.register("n4")
+    with pytest.raises(Refusal, match="has been used"):
+        admit(machine, "n4")
 
 
 def test_a_removed_member_cannot_come_back_but_its_name_can(machine):
