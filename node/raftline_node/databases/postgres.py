@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import time
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -27,8 +28,11 @@ from raftline_node.databases.session import (
 )
 from raftline_node.databases.urls import Address
 
-_DECODE_BYTES = 3 << 19
-_PART_BYTES = 16 << 20
+_DECODE_BYTES = 3 << 20
+_PART_BYTES = 8 << 20
+# The server sends 8 KiB at a time. Letting that gather saves both sides most of their wake-ups.
+_FULL_PIECE_BYTES = 128 << 10
+_GATHER_S = 0.001
 _TYPES = {
     "bool": pa.bool_(),
     "int2": pa.int16(),
@@ -259,6 +263,8 @@ class Postgres(StreamingSession):
                 held_bytes, first = 0, False
             pieces.append(piece)
             held_bytes += len(piece)
+            if len(piece) < _FULL_PIECE_BYTES:
+                time.sleep(_GATHER_S)
 
         if "ctid >= " in where:
             # Left to its estimates, the planner may scan the whole table for each range.

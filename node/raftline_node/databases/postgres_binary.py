@@ -1,12 +1,12 @@
 """Decodes PostgreSQL's binary COPY format into Arrow, a column at a time.
 
 A row is a 16-bit field count, then for each field a 32-bit length (-1 for NULL) and that many bytes. Read so,
-finding a row takes all the rows before it. The query therefore puts a random 64-bit mark first in each row.
+finding a row takes all the rows before it. The query therefore puts a random 8-byte mark first in each row.
 One search finds every row's start, and from there NumPy steps through the fields of all rows at once. That
 each row ends where the next begins proves that no mark was false.
 """
 
-import os
+import random
 import struct
 from typing import Any
 
@@ -38,7 +38,7 @@ _POWERS = 10 ** np.arange(19, dtype=np.int64)
 class Decoder:
     def __init__(self, scan: Scan) -> None:
         self._schema = scan.schema
-        self._mark = bytes([_MARK_LEAD]) + os.urandom(7)
+        self._mark = bytes([_MARK_LEAD] * 3 + random.SystemRandom().choices(range(_MARK_LEAD), k=5))
         # Columns of fixed width are sent first, so that one fetch takes them all.
         fixed = [c for c in scan.columns if c.wire in _FIXED and not pa.types.is_list(c.type)]
         self._columns = fixed + [column for column in scan.columns if column not in fixed]
@@ -51,8 +51,7 @@ class Decoder:
         padding = bytes(_PADDING_BYTES + self._head.itemsize)
         data = b"".join([*pieces, padding])
         begin, end = len(_SIGNATURE) * first, len(data) - len(padding) - len(_TRAILER) * last
-        leads = np.flatnonzero(np.frombuffer(data, np.uint8, max(end, 0)) == _MARK_LEAD)
-        starts = leads[_fetch(data, leads, 8).view(np.int64) == np.frombuffer(self._mark, np.int64)[0]] - 6
+        starts = self._find_rows(data, end)
         positions = starts + _ROW_HEAD_BYTES
         arrays = self._decode_head(data, positions)
         for column in self._columns[len(arrays) :]:
@@ -63,6 +62,12 @@ class Decoder:
         if not np.array_equal(np.append(starts, end), np.append(begin, positions)):
             raise DatabaseError("the rows that PostgreSQL sent do not line up")
         return pa.RecordBatch.from_arrays([arrays[name] for name in self._schema.names], schema=self._schema)
+
+    def _find_rows(self, data: bytes, end: int) -> Any:
+        # The mark begins with three equal bytes, so two of them are aligned, which halves the search.
+        pairs = np.flatnonzero(np.frombuffer(data, np.uint16, end // 2) == _MARK_LEAD * 0x101) * 2
+        leads = pairs - (np.frombuffer(data, np.uint8).take(pairs - 1) == _MARK_LEAD)
+        return leads[_fetch(data, leads, 8).view(np.int64) == np.frombuffer(self._mark, np.int64)[0]] - 6
 
     def _decode_head(self, data: bytes, positions: Any) -> dict[str, Any]:
         """The fixed columns up to the first with a NULL, which shifts what follows. Advances `positions`."""

@@ -20,8 +20,9 @@ from raftline_node.state.watermarks import watermark_key
 from raftline_node.tasks import database as program
 
 _JDBC_REQUEST = "raftline-jdbc.json"
-# Else glibc gives each batch's buffers back to the kernel, only to fault them in again for the next.
+# Else the allocators give each batch's buffers back to the kernel, only to fault them in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
+_ALLOCATOR["MIMALLOC_PURGE_DELAY"] = "2000"
 
 
 async def prepare(job: Job) -> Launch | Output:
