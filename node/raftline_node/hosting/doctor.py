@@ -6,6 +6,7 @@ import pwd
 import re
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -16,6 +17,7 @@ import grpc
 
 from raftline.v1.cluster_service_pb2 import NODE_STATE_ALIVE, CheckNodeResponse
 from raftline_node import storage
+from raftline_node.agent.environment import inherited
 from raftline_node.hosting import peers
 from raftline_node.state import settings
 
@@ -28,6 +30,7 @@ _LEAST_JAVA = 17
 _LEAST_FREE_BYTES = 2**30
 _MOST_SKEW_S = 5
 _PING_TIMEOUT_S = 3
+_START_TIMEOUT_S = 10
 _CHECK_TIMEOUT_S = 45
 
 
@@ -129,9 +132,33 @@ def _task_user(name: str) -> str:
     if not name:
         return "they run as the node's own account, so they can read its keys; task_user prevents that"
     try:
-        pwd.getpwnam(name)
+        account = pwd.getpwnam(name)
     except KeyError:
         raise Problem(f"task_user is {name}, and this machine has no such account") from None
+
+    def works(*command: str) -> bool:
+        try:
+            done = subprocess.run(
+                command,
+                user=account.pw_uid,
+                group=account.pw_gid,
+                extra_groups=os.getgrouplist(name, account.pw_gid),
+                env=inherited(name, ()),
+                cwd="/",
+                capture_output=True,
+                timeout=_START_TIMEOUT_S,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return False
+        return done.returncode == 0
+
+    if not works("/bin/sh", "-c", ":"):
+        raise Problem(f"task_user is {name}, and the node cannot change to that account. Run it as root")
+    if not works(sys.executable, "-c", "import raftline_node"):
+        return (
+            f"they run as {name}, but only commands can: that account cannot use {sys.executable}. "
+            "Install Raftline and its Python where every account can read them"
+        )
     return f"they run as {name}"
 
 
