@@ -200,13 +200,15 @@ def test_a_stalled_manager_is_ended_with_its_tasks_and_replaced(manager):
     assert manager.hello.incarnation != stalled.incarnation and manager.hello.attempts == []
 
 
-def test_a_new_incarnation_ends_what_the_old_one_left(manager):
+def test_tasks_die_with_both_manager_and_watchdog_and_a_new_incarnation_ends_their_daemons(manager):
     pids = manager.brood("a")
+    daemons = pids[1:3]
+    eventually(lambda: [os.getsid(pid) for pid in daemons] == daemons)
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for pid in (manager.process.pid, manager.hello.manager_pid):
             os.kill(pid, number)
     manager.process.wait(60)
-    assert alive(pids) == pids
+    eventually(lambda: alive(pids) == daemons)
     manager.launch()
     assert alive(pids) == []
 

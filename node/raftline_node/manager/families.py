@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from raftline_node.manager import processes
 from raftline_node.manager.clock import now_s
+from raftline_node.manager.lifeline import Lifeline
 from raftline_node.manager.pipes import Poller, Reader, Writer
 
 _FREEZE_ROUNDS = 50
@@ -36,6 +37,7 @@ class Families:
         self._by_pid: dict[int, Family] = {}
         self._dying: set[Family] = set()
         self._orphans = processes.OrphanCheck()
+        self._lifeline = Lifeline()
         self._null = os.open(os.devnull, os.O_RDONLY)
         # The manager's children that are no tasks: the service process and the console.
         self.others: set[int] = set()
@@ -63,7 +65,11 @@ class Families:
                 ours.append(ends[our_end])
                 theirs.append(ends[1 - our_end])
             stdin = theirs[1] if with_stdin else self._null
-            pid = processes.spawn(argv, env, mark, folder=folder, stdin=stdin, output=theirs[0], user=user)
+            pid = self._lifeline.tie(
+                lambda ends: processes.spawn(
+                    argv, env, mark, folder=folder, stdin=stdin, output=theirs[0], user=user, inherited=ends
+                )
+            )
         except BaseException:
             theirs += ours
             raise

@@ -57,6 +57,7 @@ def spawn(
     stdin: int = 0,
     output: int | None = None,
     user: str = "",
+    inherited: tuple[int, ...] = (),
 ) -> int:
     """Starts a process in a session of its own. It changes our own working folder, so no thread may run."""
     if _LINUX:
@@ -70,7 +71,7 @@ def spawn(
         raise FileNotFoundError(errno.ENOENT, "No such program on the PATH", argv[0])
     try:
         if user:
-            return _spawn_as(user, program, argv, env, stdin, output)
+            return _spawn_as(user, program, argv, env, stdin, output, inherited)
         moves = [(stdin, 0)] if output is None else [(stdin, 0), (output, 1), (output, 2)]
         actions = [(os.POSIX_SPAWN_DUP2, source, target) for source, target in moves if source != target]
         return os.posix_spawn(
@@ -81,11 +82,19 @@ def spawn(
             raise
         # A script with no #! line is the shell's, as it is for execvp.
         argv = ["/bin/sh", program, *argv[1:]]
-        return spawn(argv, env, mark, folder=folder, stdin=stdin, output=output, user=user)
+        return spawn(
+            argv, env, mark, folder=folder, stdin=stdin, output=output, user=user, inherited=inherited
+        )
 
 
 def _spawn_as(
-    user: str, program: str, argv: list[str], env: Mapping[str, str], stdin: int, output: int | None
+    user: str,
+    program: str,
+    argv: list[str],
+    env: Mapping[str, str],
+    stdin: int,
+    output: int | None,
+    inherited: tuple[int, ...],
 ) -> int:
     account = pwd.getpwnam(user)
     if _LINUX and output is not None:
@@ -97,6 +106,7 @@ def _spawn_as(
         stdin=stdin,
         stdout=output,
         stderr=output,
+        pass_fds=inherited,
         user=account.pw_uid,
         group=account.pw_gid,
         extra_groups=os.getgrouplist(user, account.pw_gid),
