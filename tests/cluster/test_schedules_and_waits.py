@@ -1,8 +1,11 @@
 """Schedules, waits and webhooks, through failovers."""
 
+import os
+import tempfile
 import time
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -159,3 +162,26 @@ def test_a_file_on_sftp_is_awaited_and_read_with_a_secret(cluster, tmp_path):
         assert run.wait(60).state == "succeeded"
         assert run.show("read").rows == [["01"], ["02"], ["03"]]
         assert client.run(workflow, sample=2).wait(60).task("read").rows == 2
+
+
+def test_a_wait_and_an_ingest_see_only_what_task_user_may():
+    # Other accounts cannot get into pytest's own folders.
+    with tempfile.TemporaryDirectory() as tmp, Cluster(tmp, 1, settings={"task_user": "nobody"}) as cluster:
+        os.chmod(tmp, 0o711)
+        for name, mode in (("open", 0o755), ("private", 0o700)):
+            Path(tmp, name).mkdir(mode)
+            Path(tmp, name, "a.csv").write_text("n\n1\n")
+        paths = {
+            "open": "open/*.csv",
+            "named": "private/a.csv",
+            "glob": "private/*",
+            "absent": "private/b.csv",
+        }
+        tasks = {name: {"wait": {"path": f"{tmp}/{path}", "until": "1s"}} for name, path in paths.items()}
+        tasks["read"] = {"ingest": {"path": f"{tmp}/private/a.csv"}}
+        ended = cluster.client().run({"tasks": tasks}).wait(60)
+        if os.geteuid() != 0:
+            assert all("not permitted" in task.reason for task in ended.tasks)
+            return
+        assert [task.name for task in ended.tasks if task.state == "succeeded"] == ["open"]
+        assert all("Permission denied" in ended.task(name).reason for name in ("named", "absent", "read"))

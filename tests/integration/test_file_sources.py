@@ -48,8 +48,7 @@ def test_a_file_that_is_cut_short_or_still_growing_fails(tmp_path, folder, monke
 
 def test_s3_with_the_nodes_keys_and_with_the_tasks_own(tmp_path, s3):
     root = s3.new_folder()
-    for name, data in FILES.items():
-        s3.client.put_object(Bucket="lake", Key=f"{root.removeprefix('s3://lake/')}/{name}", Body=data)
+    writer(FILES)(root)
     check_tree(tmp_path, root)
     assert ingest(tmp_path, f"{root}/in/a.csv", env=s3.env) == [1]
     with pytest.raises(TaskFailed, match="ACCESS_DENIED"):
@@ -116,3 +115,21 @@ def test_a_webhook_follows_no_redirect_and_is_tried_again_only_if_that_may_help(
             is_final,
         )
         assert [headers["Idempotency-Key"] for headers in server.headers_seen] == ["n1"]
+
+
+def test_a_users_server_gets_the_users_credentials_and_never_the_nodes(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login node password private\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    with WebServer() as first, WebServer() as second:
+
+        def seen(server):
+            return {headers["Authorization"] for headers in server.headers_seen}
+
+        first.pages = {"/a.csv": (302, {"Location": f"{second.url}/a.csv"}, b"")}
+        second.pages = {"/a.csv": (200, {}, b"n\n1\n")}
+        assert ingest(tmp_path, f"{first.url}/a.csv", env={"HTTP_AUTHORIZATION": "Bearer token"}) == [1]
+        assert post(second.url, Notification(body="{}")) == ("", True)
+        assert (seen(first), seen(second)) == ({"Bearer token"}, {None})
+
+        post(second.url.replace("//", "//ann:pw@"), Notification(body="{}"))
+        assert second.headers_seen[-1]["Authorization"] == "Basic YW5uOnB3"

@@ -7,7 +7,7 @@ from typing import Any
 from raftline.v1 import workflow_pb2 as pb
 from raftline.values import NUMBER, from_value
 from raftline.workflow import limits
-from raftline.workflow.columns import parse_type
+from raftline.workflow.columns import parse_file_type, parse_type
 from raftline.workflow.durations import parse_duration_ms, parse_until
 from raftline.workflow.errors import WorkflowError, at, nearest, quoted
 from raftline.workflow.file_options import FORMATS, FileOptions
@@ -112,6 +112,10 @@ def _ingest(action: pb.IngestAction) -> None:
     require(bool(action.table) != bool(action.query.strip()), "give either `table` or `query`")
     for key in ("format", "schema"):
         require(not getattr(action, key), f"`{key}` is for files; for a database use `types`", key)
+    for name, text in action.types.items():
+        if "${" not in text:
+            with at("types", name, label=f"column {quoted(name)}"):
+                parse_type(text)
     if action.HasField("incremental"):
         with at("incremental"):
             require(action.incremental.column, "it needs `column`")
@@ -134,7 +138,7 @@ def _ingest_files(action: pb.IngestAction) -> None:
     require(all(names) and len(set(names)) == len(names), "schema: each column needs its own name", "schema")
     for column in action.schema:
         with at("schema", column.name, label=f"column {quoted(column.name)}"):
-            parse_type(column.type)
+            parse_file_type(column.type)
     with at("options"):
         FileOptions.parse({key: text for key, text in action.options.items() if "${" not in text})
 

@@ -1,4 +1,4 @@
-"""The column types that a file's `schema` may name."""
+"""The column types that a file's `schema` and a database's `types` may name."""
 
 import re
 from typing import NamedTuple
@@ -9,16 +9,27 @@ _KINDS = {
     name: names.split()[0]
     for names in (
         "string text varchar str",
-        "bigint int integer long int64 int32 smallint",
-        "double float number real float64",
+        "tinyint",
+        "smallint",
+        "int integer int32",
+        "bigint long int64",
+        "float real",
+        "double number float64",
         "boolean bool",
         "date",
-        "timestamp datetime timestamp_ntz",
+        "timestamp datetime",
+        "timestamp_ntz",
         "timestamptz timestamp_ltz",
+        "binary",
     )
     for name in names.split()
 }
-MAX_PRECISION = 38
+_IN_FILES = {
+    **dict.fromkeys(("tinyint", "smallint", "int"), "bigint"),
+    "float": "double",
+    "timestamp_ntz": "timestamp",
+}
+MAX_PRECISION = 38  # Spark's widest decimal.
 
 
 class ColumnType(NamedTuple):
@@ -44,3 +55,13 @@ def parse_type(text: str) -> ColumnType:
             f'write a decimal as "decimal(12,2)", in quotes, with up to {MAX_PRECISION} digits'
         )
     return ColumnType("decimal", int(digits[1]), int(digits[2] or 0))
+
+
+def parse_file_type(text: str) -> ColumnType:
+    """A file's numbers are read into the widest type of their kind, so that none is rounded."""
+    parsed = parse_type(text)
+    if parsed.kind == "binary":
+        raise WorkflowError(
+            "binary is for databases; a Parquet column keeps its type if `schema` leaves it out"
+        )
+    return parsed._replace(kind=_IN_FILES.get(parsed.kind, parsed.kind))

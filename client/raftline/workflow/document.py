@@ -70,6 +70,8 @@ def _hint(source: str, problem: str) -> str:
         return "; indent with spaces, not tabs"
     if "flow" in problem and re.search(r"""(?<!["'])\$\{""", source):
         return '; inside {...} or [...], put a value with ${...} in quotes: "${name}"'
+    if "scanning an alias" in problem:
+        return "; put text that starts with * in quotes"
     if "mapping values" in problem:
         return "; check the indentation, and put text that holds ': ' in quotes"
     if "expected key" in problem or "'-' indicator" in problem:

@@ -1,7 +1,9 @@
 """The `options` of an ingest of files."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from datetime import UTC, datetime
 from typing import Any
 
 from raftline.v1 import workflow_pb2 as pb
@@ -46,6 +48,8 @@ class FileOptions:
         result = cls(**parsed)
         if (result.decimal or ".") == result.thousands:
             raise WorkflowError("`decimal` and `thousands` must differ", ("thousands",))
+        if result.delimiter and result.delimiter in (result.quote, result.escape):
+            raise WorkflowError("`delimiter` must differ from `quote` and `escape`", ("delimiter",))
         return result
 
 
@@ -73,8 +77,8 @@ def _parse_option(key: str, text: str) -> Any:
                 "a".encode(text)
             except (LookupError, ValueError):
                 raise WorkflowError(f"there is no encoding {quoted(text)}; try cp1252 or utf-16") from None
-        case "date_format" | "timestamp_format" if "%" not in text:
-            raise WorkflowError(f"write it as for strptime, such as %d/%m/%Y, not {quoted(text)}")
+        case "date_format" | "timestamp_format":
+            _check_format(text)
         case "timezone":
             from raftline.workflow.ticks import zone
 
@@ -82,3 +86,19 @@ def _parse_option(key: str, text: str) -> Any:
         case "extra_columns" if text not in ("keep", "drop", "fail"):
             raise WorkflowError(f"it is keep, drop or fail, not {quoted(text)}")
     return text
+
+
+def _check_format(text: str) -> None:
+    """strptime fills in what a format leaves out, so %d/%M/%Y would put every date in January."""
+    moment = datetime(2027, 11, 23, 17, 48, 59, tzinfo=UTC)
+    try:
+        read = datetime.strptime(moment.strftime(text), text) if "%" in text else None
+    except (ValueError, re.error):
+        read = None
+    if not read:
+        raise WorkflowError(f"write it as for strptime, such as %d/%m/%Y, not {quoted(text)}")
+    # Without a day, as in %Y-%m, it stands for the first of the month.
+    if (read.year, read.month) != (moment.year, moment.month):
+        raise WorkflowError(f"{quoted(text)} needs a year and a month; %m is the month, and %M the minute")
+    if "%I" in text and read.hour != moment.hour:
+        raise WorkflowError(f"{quoted(text)} cannot tell 5 from 17 o'clock; add %p for AM and PM, or use %H")

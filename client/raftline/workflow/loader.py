@@ -29,6 +29,14 @@ _WANTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
 }
+_NOT_A_LIST = {
+    "for_each": "; make the list a parameter, and name it here, as ${tables}",
+    "sql": "; write the statements as one text, with ; between them",
+    "tasks": "; write each task as `NAME:`, with its keys below and no - before it",
+}
+_NOT_A_LIST["finally"] = _NOT_A_LIST["tasks"]
+# A word that is an absolute path, a URI or a variable, other than where output goes.
+_ELSEWHERE = re.compile(r"""(?:^|(?<![>\s])\s)\s*["']?(?:/|~/|\w+://|\$(?!\{?RAFTLINE_))""")
 _OTHER_TOOLS = {"depends_on": "after", "needs": "after", "run": "command", "steps": "tasks", "if": "when"}
 
 
@@ -108,6 +116,8 @@ def _describe(error: ErrorDetails, keys: Keys) -> str:
         hint = "; in {...}, put a value that holds a comma in quotes" if str(keys[-1]).endswith(")") else ""
         return f"{_place(keys)}it is empty, and must be {wanted}{hint}"
     hint = "; put text that holds ': ' or starts with { or [ in quotes" if kind == "string_type" else ""
+    if isinstance(given, list):
+        hint = _NOT_A_LIST.get(str(keys[-1]), hint) if keys else hint
     return f"{_place(keys)}it must be {wanted}, not {shown}{hint}"
 
 
@@ -152,15 +162,23 @@ def _check_with_folder(workflow: pb.Workflow, path: Path) -> None:
 
     @cache
     def program_sets(name: str) -> bool:
-        # A program that lives elsewhere may set anything. So only a name that looks like a slip for
-        # a parameter, and that no program at hand mentions, is taken for a mistake.
-        return not nearest(name, workflow.params) or bool(re.search(rf"\b{name}\b", programs()))
+        if re.search(rf"\b{name}\b", programs()):
+            return True
+        # A program may work out the names that it sets, and one that lives elsewhere cannot be read.
+        may_set_any = "RAFTLINE_VARS" in programs() or any(map(_runs_unseen_code, specs))
+        return may_set_any and not nearest(name, workflow.params)
 
     for name, task in check(workflow, program_sets).items():
         for file in _needed_files(task):
             with at("tasks", name, task.kind, label=f"task {quoted(name)}"):
                 if file not in files():
                     raise WorkflowError(_why_absent(file, path.parent, files()))
+
+
+def _runs_unseen_code(spec: pb.TaskSpec) -> bool:
+    if app := spec.spark.app:
+        return not (folder.is_in_folder(app) and app.endswith(".py")) or "${" in app
+    return bool(_ELSEWHERE.search(spec.command.shell or " ".join(spec.command.argv)))
 
 
 def _needed_files(task: GraphTask) -> list[str]:

@@ -96,6 +96,8 @@ class _Scope:
                     f"{quoted(name)} may not be set yet; name the task that sets it in `after`"
                 )
             hint = nearest(name, [*self._params, *self._bits, *given])
+            if self._variables & _BY_PROGRAM and not hint:
+                hint = f"; if an installed program does, say so in its command, as `# sets {name}`"
             raise WorkflowError(f"undeclared parameter {quoted(name)}, and no earlier task sets it{hint}")
 
     def _check_expression(self, text: str, given: tuple[str, ...]) -> None:

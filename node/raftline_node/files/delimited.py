@@ -109,12 +109,21 @@ class CsvFile:
 
     def _reader(self, lines: Iterator[str]) -> Iterator[list[str]]:
         options = self._options
+        escape = options.escape if options.escape not in ("", options.quote) else None
+        if escape:
+            # Python would drop the backslash of C:\temp or \N, where it escapes nothing.
+            escapable = (escape, options.quote, self.delimiter, "\r", "\n")
+            pairs = re.compile(f"{re.escape(escape)}(.)", re.DOTALL)
+            lines = (
+                pairs.sub(lambda pair: pair[0] if pair[1] in escapable else escape + pair[0], line)
+                for line in lines
+            )
         return csv.reader(
             lines,
             delimiter=self.delimiter,
             quotechar=options.quote or None,
             quoting=csv.QUOTE_MINIMAL if options.quote else csv.QUOTE_NONE,
-            escapechar=options.escape if options.escape not in ("", options.quote) else None,
+            escapechar=escape,
             skipinitialspace=options.trim,
             strict=True,
         )

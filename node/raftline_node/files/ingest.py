@@ -7,6 +7,7 @@ all the files, so that a value far down cannot be misread for the sake of a gues
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -28,7 +29,7 @@ _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class LocalFile(NamedTuple):
-    # As the user knows it. Its name=value folders become columns.
+    # As the user knows it. Its name=value folders become columns, unless it has such a column itself.
     name: str
     path: Path
     format: str
@@ -72,26 +73,31 @@ class Ingest:
             return _ParquetFile(file.path)
         in_folders = set(map(fold, _partitions(file)))
         declared = [self._names[key] for key in self._declared if key not in in_folders]
-        return (CsvFile if file.format == "csv" else JsonFile)(file.path, self._options, declared)
+        if file.format == "csv":
+            return CsvFile(file.path, self._options, declared)
+        return JsonFile(file.path, self._options, self._declared)
 
     def _survey(self, file: LocalFile) -> None:
         reader = self._open(file)
-        partitions = _partitions(file)
-        for name, text in partitions.items():
-            self._see(name, pa.array([text], pa.string()), is_text=True)
         if isinstance(reader, CsvFile):
             self._survey_csv(reader)
-            return
-        for table in reader.batches():
+        own = reader.names if isinstance(reader, CsvFile) else self._survey_typed(reader)
+        partitions = _partitions(file)
+        for name, text in partitions.items():
+            if fold(name) not in map(fold, own):
+                self._see(name, pa.array([text], pa.string()), is_text=True)
+        if isinstance(reader, _ParquetFile):
+            _check_has([*own, *partitions], [self._names[key] for key in self._declared])
+
+    def _survey_typed(self, reader: JsonFile | _ParquetFile) -> list[str]:
+        """Gives the file's own columns."""
+        names: dict[str, None] = {}
+        for table in islice(reader.batches(), 1 if isinstance(reader, _ParquetFile) else None):
             _check_distinct(table.column_names, 0)
+            names |= dict.fromkeys(table.column_names)
             for name, column in zip(table.column_names, table.columns, strict=True):
-                if fold(name) not in map(fold, partitions):
-                    self._see(name, column, is_text=False)
-            if isinstance(reader, _ParquetFile):
-                _check_has(
-                    table.column_names + list(partitions), [self._names[key] for key in self._declared]
-                )
-                return
+                self._see(name, column, is_text=False)
+        return list(names)
 
     def _survey_csv(self, reader: CsvFile) -> None:
         _check_distinct(reader.names, reader.header_line)
@@ -175,7 +181,7 @@ class Ingest:
             for name, text in _partitions(file).items()
         }
         for name, column in zip(table.column_names, table.columns, strict=True):
-            found.setdefault(fold(name), column.combine_chunks())
+            found[fold(name)] = column.combine_chunks()
         columns = []
         for key, field in zip(self._names, self.schema, strict=True):
             try:

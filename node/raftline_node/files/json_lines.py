@@ -4,13 +4,14 @@ Arrow's own reader would round long numbers to doubles, and cannot say on which 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from raftline.workflow.columns import ColumnType
 from raftline.workflow.file_options import FileOptions
 from raftline_node.files.text import BATCH_ROWS, BadFile, fold, numbered_lines
 
@@ -34,10 +35,11 @@ _DECODER = json.JSONDecoder(parse_float=_Fraction, object_pairs_hook=_object)
 
 
 class JsonFile:
-    def __init__(self, path: Path, options: FileOptions, declared: list[str]) -> None:
+    def __init__(self, path: Path, options: FileOptions, declared: Mapping[str, ColumnType]) -> None:
+        """`declared` is by folded name."""
         self._path = path
         self._options = options
-        self._declared = set(map(fold, declared))
+        self._declared = declared
 
     def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in islice(
@@ -74,16 +76,20 @@ class JsonFile:
 
     def _column(self, name: str, batch: list[tuple[int, dict[str, Any]]]) -> Any:
         values = [record.get(name) for _, record in batch]
-        is_declared = fold(name) in self._declared
-        if is_declared:
-            values = [None if value in self._options.null_values else _as_text(value) for value in values]
+        if declared := self._declared.get(fold(name)):
+            # The options say how strings spell numbers. They must not make 1234 of JSON's own 1.234.
+            point = "." if declared.kind == "string" else self._options.decimal or "."
+            nulls = self._options.null_values
+            values = [None if value in nulls else _as_text(value, point) for value in values]
         if (column := _array(values)) is not None:
-            return column.cast(pa.string()) if is_declared else column
+            return column.cast(pa.string()) if declared else column
         low, high = 0, len(values)
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if _array(values[:middle]) is None else (middle, high)
-        problem = f"column {name!r}: {str(values[low])[:80]!r} does not fit the type of the values above it"
+        above = next((value for value in values[:low] if value is not None), None)
+        clash = "cannot be kept as it is" if above is None else f"does not fit with {above!r:.80} above it"
+        problem = f"column {name!r}: {values[low]!r:.80} {clash}"
         raise BadFile(
             batch[low][0], f"{problem}; give the column a type in `schema`, where string takes anything"
         )
@@ -103,7 +109,11 @@ def _array(values: list[Any]) -> Any:
         return None
 
 
-def _as_text(value: Any) -> str | None:
+def _as_text(value: Any, point: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return value.text if isinstance(value, _Fraction) else json.dumps(value, ensure_ascii=False)
+    return (
+        value.text.replace(".", point)
+        if isinstance(value, _Fraction)
+        else json.dumps(value, ensure_ascii=False)
+    )

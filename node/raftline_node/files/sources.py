@@ -14,6 +14,7 @@ from raftline_node.storage.publish import marker
 
 MAX_FILES = 100_000
 TIMEOUT_S = 30
+LOOK_TIMEOUT_S = 120
 _DEEPEST = 30
 _COPY_BUFFER_BYTES = 4 << 20
 
@@ -34,10 +35,19 @@ class Source(Protocol):
         """A local path with the file's content: its own, or else `spare`, which is filled."""
 
 
+def scheme_of(location: str) -> str:
+    return location.partition("://")[0] if "://" in location else "file"
+
+
+def find_files(location: str, env: Mapping[str, str]) -> list[Found]:
+    with open_source(location, env) as source:
+        return source.find()
+
+
 @contextmanager
 def open_source(location: str, env: Mapping[str, str]) -> Iterator[Source]:
     """`env` is the task's own environment, which may hold credentials."""
-    scheme = location.partition("://")[0] if "://" in location else "file"
+    scheme = scheme_of(location)
     if scheme in ("http", "https"):
         from raftline_node.files.web import WebSource
 
@@ -79,7 +89,7 @@ def _open_storage(uri: str, env: Mapping[str, str]) -> tuple[Any, str]:
 
 def shown(location: str) -> str:
     """A location for a message. The query of a URL may be a signature."""
-    return location.partition("?")[0] if location.startswith("http") else location
+    return location.partition("?")[0] if scheme_of(location) in ("http", "https") else location
 
 
 class _Tree:
@@ -115,6 +125,8 @@ class _Tree:
             return self._filesystem.glob(self._path, detail=True)
         except FileNotFoundError:
             return {}
+        except re.error as error:
+            raise OSError(f"it is not a valid glob: {error.msg}") from None
 
     def _files(self, info: Any, name: str) -> Iterator[Found]:
         path = info["name"].rstrip("/")

@@ -1,9 +1,10 @@
-"""One file at an http:// or https:// URL."""
+"""Requests to URLs that users give, and one file at such a URL."""
 
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import requests
@@ -11,10 +12,34 @@ import requests
 from raftline_node.files.sources import TIMEOUT_S, Found
 
 
+class UserSession(requests.Session):
+    """Keeps the node's own .netrc from servers that users name, and a redirect's body out of memory."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.auth = _sign_from_url
+        self.hooks["response"].append(_drop_body_of_redirect)
+
+    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
+        if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call]
+            prepared_request.headers.pop("Authorization", None)
+
+
+def _sign_from_url(request: requests.PreparedRequest) -> requests.PreparedRequest:
+    login = requests.utils.get_auth_from_url(request.url or "")
+    return requests.auth.HTTPBasicAuth(*login)(request) if any(login) else request
+
+
+def _drop_body_of_redirect(response: requests.Response, **_: object) -> None:
+    if response.is_redirect:
+        response.close()
+
+
 class WebSource:
     def __init__(self, url: str, env: Mapping[str, str]) -> None:
         self._url = url
-        self._authorization = env.get("HTTP_AUTHORIZATION", "").strip()
+        authorization = env.get("HTTP_AUTHORIZATION", "").strip()
+        self._headers = {"Authorization": authorization} if authorization else {}
 
     def find(self) -> list[Found]:
         # Not HEAD, which signed URLs and many applications refuse. The body is not read.
@@ -36,16 +61,13 @@ class WebSource:
     @contextmanager
     def _get(self) -> Iterator[requests.Response]:
         try:
-            with requests.get(self._url, auth=self._sign, stream=True, timeout=TIMEOUT_S) as response:
+            with (
+                UserSession() as session,
+                session.get(self._url, headers=self._headers, stream=True, timeout=TIMEOUT_S) as response,
+            ):
                 yield response
         except (requests.RequestException, ValueError) as error:
             raise OSError(describe(error)) from None
-
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """Being there at all, it also keeps requests from using the node's own .netrc."""
-        if self._authorization:
-            request.headers["Authorization"] = self._authorization
-        return request
 
 
 def _require_ok(response: requests.Response) -> None:

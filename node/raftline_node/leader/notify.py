@@ -57,14 +57,22 @@ async def _try(term: Term, note: Notification) -> tuple[str, bool]:
 def post(url: str, note: Notification) -> tuple[str, bool]:
     import requests
 
-    from raftline_node.files.web import describe
+    from raftline_node.files.web import UserSession, describe
 
     headers = {"Content-Type": "application/json", "Idempotency-Key": note.id, "User-Agent": "raftline"}
     try:
         # A redirect would let the receiver aim the node at any other address. The reply's body is not read.
-        with requests.post(
-            url, note.body.encode(), headers=headers, timeout=TIMEOUT_S, allow_redirects=False, stream=True
-        ) as response:
+        with (
+            UserSession() as session,
+            session.post(
+                url,
+                note.body.encode(),
+                headers=headers,
+                timeout=TIMEOUT_S,
+                allow_redirects=False,
+                stream=True,
+            ) as response,
+        ):
             code = response.status_code
     except (requests.RequestException, ValueError) as error:
         return describe(error), isinstance(error, ValueError)

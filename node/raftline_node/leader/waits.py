@@ -5,7 +5,7 @@ A wait's deadline is worked out from the replicated state alone, so every leader
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from functools import partial
@@ -17,7 +17,8 @@ from raftline.workflow.durations import format_duration, parse_until
 from raftline.workflow.errors import WorkflowError
 from raftline_node.agent.jobs import fill_environment, make_job, render
 from raftline_node.engines.base import Job, TaskFailed
-from raftline_node.files.sources import Found, open_source, shown
+from raftline_node.files.looker import find_as
+from raftline_node.files.sources import LOOK_TIMEOUT_S, Found, find_files, scheme_of, shown
 from raftline_node.leader.chores import for_each
 from raftline_node.leader.term import Term
 from raftline_node.v1.commands_pb2 import AttemptReport, Report
@@ -25,10 +26,11 @@ from raftline_node.v1.commands_pb2 import AttemptReport, Report
 LONGEST_WAIT_MS = 7 * 86_400_000
 LOCAL_EVERY_MS = 1_000
 REMOTE_EVERY_MS = 30_000
-LOOK_TIMEOUT_S = 120
 
 # Threads of their own, so that a server that hangs holds up nothing but other waits.
 _LOOKERS = ThreadPoolExecutor(16, "wait")
+# Fewer, since each of these keeps a process.
+_LOOKERS_AS_USER = ThreadPoolExecutor(4, "wait-as-user")
 
 
 class _Wait(NamedTuple):
@@ -82,20 +84,18 @@ async def _wait_for_file(job: Job, timezone: str) -> str:
     wait = job.spec.wait
     fill_environment(job)
     path = render(job, wait.path)
-    if not path.startswith("/") and ":" not in path:
+    if scheme_of(path) == "file" and not path.startswith(("/", "file:/")):
         raise TaskFailed(f"the path to wait for must be absolute or a URI, not {path!r}")
     due_ms = job.run.scheduled_ms or job.run.submitted_ms
     end_ms = deadline_ms(
         render(job, wait.until), job.spec.timeout_ms, job.attempt.assigned_ms, due_ms, timezone
     )
-    every_s = (
-        wait.every_ms or (LOCAL_EVERY_MS if path.startswith(("/", "file:")) else REMOTE_EVERY_MS)
-    ) / 1000
+    every_s = (wait.every_ms or (LOCAL_EVERY_MS if scheme_of(path) == "file" else REMOTE_EVERY_MS)) / 1000
     last: list[Found] | None = None
     since_s = 0.0
     while True:
         left_s = end_ms / 1000 - time.time()
-        found, trouble = await _look(path, job.task_env)
+        found, trouble = await _look(job, path)
         # Files that are there at the deadline still get the time to show that they are whole.
         if left_s <= 0 and (not found or (last and found != last)):
             what = trouble or ("it was still changing" if found else "it did not come")
@@ -110,15 +110,16 @@ async def _wait_for_file(job: Job, timezone: str) -> str:
         await asyncio.sleep(min(every_s, to_stable_s if found else left_s))
 
 
-async def _look(path: str, env: Mapping[str, str]) -> tuple[list[Found], str]:
+async def _look(job: Job, path: str) -> tuple[list[Found], str]:
     """The files, or why they could not be looked for. A server that is down may be up next time."""
-
-    def find() -> list[Found]:
-        with open_source(path, env) as source:
-            return source.find()
-
+    if job.user and scheme_of(path) == "file":
+        threads, find = _LOOKERS_AS_USER, partial(find_as, job.user, path)
+    else:
+        threads, find = _LOOKERS, partial(find_files, path, job.task_env)
     try:
         async with asyncio.timeout(LOOK_TIMEOUT_S):
-            return await asyncio.get_running_loop().run_in_executor(_LOOKERS, find), ""
-    except (OSError, ValueError) as error:
+            return await asyncio.get_running_loop().run_in_executor(threads, find), ""
+    except TaskFailed:
+        raise
+    except Exception as error:  # Whatever a library raises, the wait must reach its deadline.
         return [], str(error) or "there was no answer"

@@ -145,10 +145,16 @@ def _check_new_watermark(state: State, body: api.SetWatermarkRequest) -> None:
         raise Refusal(LIMIT, f"there are {MAX_WATERMARKS:,} watermarks, which is the limit")
     if deployment := state.deployments.get(body.workflow):
         specs = [spec for phase in deployment.workflow.phases for spec in phase.tasks]
-        known = [spec.name for spec in specs if spec.ingest.HasField("incremental")]
-        if body.task.partition("[")[0] not in known:
+        known = {spec.name: spec for spec in specs if spec.ingest.HasField("incremental")}
+        name, bracket, _ = body.task.partition("[")
+        if name not in known:
             problem = f"{body.workflow} has no incremental ingest {quoted(body.task)}"
             raise Refusal(NOT_FOUND, problem + nearest(body.task, known))
+        # No run would ever read a watermark under the other spelling.
+        repeats = bool(known[name].for_each or deployment.workflow.defaults.for_each)
+        if repeats != bool(bracket):
+            how = f"a watermark for each item; name one, as {name}[ITEM]" if repeats else "no items"
+            raise Refusal(INVALID, f"{quoted(name)} has {how}")
 
 
 def _like(value: Value, old: Value) -> Value:

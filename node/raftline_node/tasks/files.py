@@ -6,13 +6,13 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
-from raftline.workflow.columns import parse_type
+from raftline.workflow.columns import parse_file_type
 from raftline.workflow.errors import WorkflowError
 from raftline.workflow.file_options import FORMATS, FileOptions
 from raftline_node.databases.parquet import PartWriter
 from raftline_node.databases.sample import write_sample
 from raftline_node.files.ingest import Ingest, LocalFile
-from raftline_node.files.sources import Found, Source, copy_stream, open_source, shown
+from raftline_node.files.sources import Found, Source, copy_stream, open_source, scheme_of, shown
 from raftline_node.tasks.program import Json, ProgressFile, TaskFailed, run_program
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -31,7 +31,7 @@ def main(arguments: Json, progress: ProgressFile) -> Json:
     location = arguments["path"]
     try:
         options = FileOptions.parse(arguments["options"])
-        schema = {name: parse_type(kind) for name, kind in arguments["schema"]}
+        schema = {name: parse_file_type(kind) for name, kind in arguments["schema"]}
         with open_source(location, arguments["env"]) as source:
             if not (found := source.find()):
                 raise TaskFailed(f"there is no file at {shown(location)}")
@@ -47,7 +47,7 @@ def main(arguments: Json, progress: ProgressFile) -> Json:
             else:
                 rows = _write(ingest, arguments["output"], progress)
             # A download is whole as the server sent it, but a file in a folder may have been half written.
-            if not location.startswith("http") and not set(found) <= set(source.find()):
+            if scheme_of(location) not in ("http", "https") and not set(found) <= set(source.find()):
                 raise TaskFailed(
                     f"{shown(location)} changed while it was read; put a `wait` with stable_for first"
                 )

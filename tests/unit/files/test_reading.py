@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from raftline.workflow.columns import parse_type
+from raftline.workflow.columns import parse_file_type
 from raftline.workflow.file_options import FileOptions
 from raftline_node.files.ingest import Ingest, LocalFile
 from raftline_node.tasks.program import TaskFailed
@@ -33,7 +33,7 @@ def read(tmp_path):
             else:
                 path.write_bytes(each.encode() if isinstance(each, str) else each)
             files.append(LocalFile(name, path, format))
-        types = {name: parse_type(kind) for name, kind in (schema or {}).items()}
+        types = {name: parse_file_type(kind) for name, kind in (schema or {}).items()}
         return [
             row
             for table in Ingest(files, types, FileOptions.parse(options)).tables()
@@ -184,3 +184,41 @@ def test_parquet_files_are_widened_and_never_narrowed(read):
         read(files, {"n": "bigint"}, "parquet")
     with pytest.raises(TaskFailed, match="cannot be read as parquet"):
         read(CLEAN, format="parquet")
+
+
+def test_a_files_own_column_is_not_replaced_by_its_folders(read):
+    rows = [{"day": date(2026, 12, 31), "n": 1}]
+    assert read({"day=2027-01-01/a": "day,n\n2026-12-31,1\n"}) == rows
+    assert read({"day=2027-01-01/a": pa.Table.from_pylist(rows)}, format="parquet") == rows
+    assert read({"day=2027-01-01/a": '{"day": "2026-12-31", "n": 1}'}, {"day": "date"}, "jsonl") == rows
+    assert read({"day=2026-12-31/a": '{"n": 1}'}, {"day": "date"}, "jsonl") == rows
+
+
+def test_an_escape_that_escapes_nothing_is_kept(read):
+    line = r'"12\" pipe",C:\temp,\N,a\,b\\'
+    assert read(f"a,b,c,d\n{line}\n", escape="\\", null_values="\\N") == [
+        {"a": '12" pipe', "b": r"C:\temp", "c": None, "d": "a,b\\"}
+    ]
+
+
+def test_number_options_are_for_json_strings_and_not_its_numbers(read):
+    rows = read('{"n": 1.234}\n{"n": "1.234"}', {"n": "double"}, "jsonl", decimal=",", thousands=".")
+    assert rows == [{"n": 1.234}, {"n": 1234}]
+
+
+def test_narrow_type_names_do_not_round_a_files_numbers(read):
+    assert read("a,b\n3000000000,0.1\n", {"a": "int", "b": "float"}) == [{"a": 3_000_000_000, "b": 0.1}]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("5.00-", -5),
+        ("\u22125", -5),
+        ("\xa05\u200b", 5),
+        ("5.", 5),
+        ("5e0", 5),
+    ],
+)
+def test_other_spellings_of_a_number(read, text, value):
+    assert read(f"n,m\n{text},x\n", {"n": "decimal(4,2)"}) == [{"n": value, "m": "x"}]

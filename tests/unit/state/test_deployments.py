@@ -107,3 +107,13 @@ def test_a_watermark_that_is_set_keeps_its_type_and_its_owner(machine):
         set_watermark(machine, None, caller=machine.user("bob"))
     set_watermark(machine, None)
     assert not machine.state.watermarks
+
+
+def test_a_watermark_that_no_run_would_read_is_refused(machine):
+    deploy(machine)
+    with pytest.raises(Refusal, match="has no items"):
+        set_watermark(machine, 1, task="orders[a]")
+    deploy(machine, params={"tables": ["a"]}, defaults={"for_each": "${tables}"})
+    with pytest.raises(Refusal, match=r"as orders\[ITEM\]"):
+        set_watermark(machine, 1)
+    assert set_watermark(machine, 1, task="orders[a]").task == "orders[a]"

@@ -68,6 +68,14 @@ def test_a_file_a_dict_and_an_object_give_the_same_message(tmp_path):
     assert from_file == load(Workflow(name="nap", tasks={"a": Task(command=["sleep", "1"], timeout="90s")}))
 
 
+@pytest.mark.parametrize(
+    "command", ["tool # sets total", "python /opt/tool.py", '"$TOOL" go', 'tool >> "$RAFTLINE_VARS"']
+)
+def test_a_program_that_cannot_be_read_may_set_a_variable(tmp_path, command):
+    text = f"tasks:\n  a:\n    command: '{command}'\n  b: {{after: a, when: total > 0, command: x}}"
+    assert load(write(tmp_path, text)).phases[0].tasks[1].when == "total > 0"
+
+
 def test_a_variable_that_a_script_sets_may_look_like_a_parameter(tmp_path):
     write(tmp_path, 'echo days=3 >> "$RAFTLINE_VARS"', "count.sh")
     text = "params: {day: x}\ntasks: {a: {command: sh count.sh}, b: {after: a, when: days > 0, command: x}}"

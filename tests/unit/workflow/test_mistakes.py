@@ -6,8 +6,24 @@ from raftline.workflow import WorkflowError, load
 
 A = "tasks:\n  a:\n    command: run\n"
 DAY = "params: {day: 2027-01-02}\n"
+READ = "tasks:\n  a:\n    ingest:\n      path: /a.csv\n      options:\n        "
 
 MISTAKES = [
+    (READ + "date_format: '%d/%M/%Y'", 6, "%m is the month"),
+    (READ + "date_format: '%d/%m'", 6, "needs a year"),
+    (READ + "date_format: '%d/%d/%Y'", 6, "as for strptime"),
+    (READ + "timestamp_format: '%Y-%m-%d %I:%M'", 6, "add %p"),
+    (READ + "delimiter: '\"'", 6, "must differ"),
+    (A + "schedule:\n  cron: * * * * *", 5, "in quotes"),
+    (A + "    for_each: [x, y]", 4, "make the list a parameter"),
+    ("tasks:\n  - name: a", 1, "no - before it"),
+    (A + "  b:\n    publish: {from: a, to: '/lake/${nope}'}", 5, "undeclared parameter 'nope'"),
+    (
+        "tasks:\n  a:\n    ingest:\n      connection: c\n      table: t\n      types: {n: bigin}",
+        6,
+        "'bigint'?",
+    ),
+    ("tasks:\n  a:\n    ingest: {path: /a.csv, schema: {n: binary}}", 3, "binary is for databases"),
     (A + "    retrys: 2", 4, "task 'a': unknown key 'retrys'; did you mean 'retries'?"),
     (A + "    depends_on: [b]", 4, "did you mean 'after'?"),
     ("nmae: x\n" + A, 1, "did you mean 'name'?"),
