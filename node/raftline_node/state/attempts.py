@@ -7,7 +7,7 @@ from raftline_node.state.caller import Caller
 from raftline_node.state.dispatch import unplace
 from raftline_node.state.machine import command
 from raftline_node.state.model import State
-from raftline_node.state.run import KILLED, LOST, RUNNING, SUCCEEDED, Run
+from raftline_node.state.run import FAILED, KILLED, LOST, RUNNING, SUCCEEDED, Run
 from raftline_node.state.yarn import submission_ended
 from raftline_node.v1 import state_pb2 as stored
 from raftline_node.v1.commands_pb2 import AttemptReport, Done, Report, SettleEffect
@@ -87,11 +87,14 @@ def end_attempt(
         ready = progress.fail(state, run, index, reason, KILLED)
     else:
         task.failures += 1
-        if task.failures <= spec.retries and run.record.halt <= stored.HALT_INTERRUPT:
+        if task.failures > spec.retries:
+            ready = progress.fail(state, run, index, reason)
+        elif run.record.halt <= stored.HALT_INTERRUPT:
             task.reason = f"retry {task.failures} of {spec.retries}, after: {reason}"
             progress.line_up(state, run, index, spec.retry_delay_ms)
         else:
-            ready = progress.fail(state, run, index, reason)
+            # It has not had its retries, so `on_failure: skip` must not settle it for good.
+            task.state, task.reason = FAILED, reason
     progress.advance(state, run, ready)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from raftline_node.state.model import State
 from raftline_node.state.run import PENDING, Run
-from raftline_node.v1.state_pb2 import Cleanup
+from raftline_node.v1.state_pb2 import SKIP_WAIVED, Cleanup
 
-_OUTCOME_FIELDS = ("state", "reason", "output", "finished", "skip", "failures", "not_before_ms", "holds")
+_OUTCOME_FIELDS = ("state", "output", "finished", "failures", "not_before_ms", "holds")
 
 
 def past_checkpoint(run: Run) -> list[int]:
@@ -14,16 +14,17 @@ def past_checkpoint(run: Run) -> list[int]:
 
 
 def drop(state: State, run: Run, indexes: Iterable[int]) -> list[str]:
-    """Makes tasks pending again, and takes their variables back. Their attempts stay, as history.
+    """Makes tasks pending again, and takes their variables back. Their attempts and waivers stay.
 
     Returns the names of those that had finished.
     """
     undone = []
     for index in indexes:
         task = state.edit(run, index)
-        if task.finished:
+        waived = task.skip == SKIP_WAIVED
+        if task.finished and not waived:
             undone.append(run.plan.steps[index].name)
-        for field in _OUTCOME_FIELDS:
+        for field in _OUTCOME_FIELDS if waived else (*_OUTCOME_FIELDS, "skip", "reason"):
             task.ClearField(field)
     finished = sorted((task for task in run.tasks if task.finished), key=lambda task: task.finished)
     run.header.tasks_done = len(finished)

@@ -7,12 +7,14 @@ from raftline.v1.run_pb2 import TaskState
 from raftline.values import from_value
 from raftline.workflow.expressions import evaluate
 from raftline_node.state.run import SUCCEEDED, Run, state_name
-from raftline_node.v1.state_pb2 import SKIP_OTHER, SKIP_WHEN, Skip
+from raftline_node.v1.state_pb2 import SKIP_OTHER, SKIP_WAIVED, SKIP_WHEN, Skip
 
 
 def why_skipped(run: Run, index: int) -> tuple[Skip, str] | None:
     """Raises ExpressionError if its `when` cannot be evaluated."""
     planned, tasks = run.plan.tasks[index], run.tasks
+    if tasks[index].skip == SKIP_WAIVED:
+        return SKIP_WAIVED, tasks[index].reason
     if planned.skip_reason:
         return SKIP_OTHER, planned.skip_reason
     for source in planned.inputs:

@@ -1,5 +1,7 @@
 """What users do with a stopped run: recover it, or roll it back."""
 
+from collections import defaultdict
+
 from raftline.v1 import run_pb2 as pb
 from raftline.v1 import run_service_pb2 as api
 from raftline.v1.workflow_pb2 import TaskSpec
@@ -13,7 +15,7 @@ from raftline_node.state.plan import Plan
 from raftline_node.state.run import SKIPPED, STOPPED, SUCCEEDED, Run, state_name
 from raftline_node.state.submit import check_runnable
 from raftline_node.v1.commands_pb2 import Recover
-from raftline_node.v1.state_pb2 import HALT_UNSPECIFIED, SKIP_WAIVED, TaskRecord
+from raftline_node.v1.state_pb2 import HALT_UNSPECIFIED, SKIP_UNSPECIFIED, SKIP_WAIVED, TaskRecord
 
 # These say how a task is run, and not what it makes.
 _HOW_FIELDS = ("retries", "retry_delay_ms", "timeout_ms", "on_failure", "pool", "engine", "after")
@@ -37,7 +39,8 @@ def recover(state: State, body: Recover, caller: Caller) -> api.RecoverRunRespon
     if state.cluster.sweeps:
         raise Refusal(CONFLICT, "all runs are being aborted; try again in a moment")
     waived = _waived(run, body)
-    dropped = {*checkpoints.past_checkpoint(run), *_from_phase(run, body.from_phase)}
+    again = _from_phase(run, body.from_phase)
+    dropped = {*checkpoints.past_checkpoint(run), *again}
     plan = state.plan_of(body.plan) if body.plan else run.plan
     if body.plan:
         folders.require(state, body.folder)
@@ -46,10 +49,12 @@ def recover(state: State, body: Recover, caller: Caller) -> api.RecoverRunRespon
 
     undone = checkpoints.drop(state, run, sorted(dropped))
     record, header = run.record, run.header
+    for index in again:
+        run.tasks[index].skip, run.tasks[index].reason = SKIP_UNSPECIFIED, ""
     for index in waived:
+        # It is skipped in its turn, so that what follows it still follows the tasks that run again before it.
         task = state.edit(run, index)
-        task.state, task.skip, task.reason = SKIPPED, SKIP_WAIVED, f"waived by {caller.user}"
-        task.finished = record.finish_count = record.finish_count + 1
+        task.skip, task.reason = SKIP_WAIVED, f"waived by {caller.user}"
     if body.plan:
         _replan(state, run, plan, body)
     checkpoints.drop(state, run, ())  # Finds the phase to go on from.
@@ -91,6 +96,11 @@ def _from_phase(run: Run, name: str) -> list[int]:
         raise Refusal(NOT_FOUND, f"run {run.id} has no phase {name!r}; its phases are {', '.join(names)}")
     steps = run.plan.steps
     again = [index for phase in run.plan.members[names.index(name) : len(names)] for index in phase]
+    behind = [step for step, task in zip(steps, run.tasks, strict=True) if not task.finished]
+    began = any(run.tasks[index].state or run.tasks[index].attempts for index in again)
+    if not began and behind and behind[0].phase < names.index(name):
+        where = f"it stopped in {names[behind[0].phase]}"
+        raise Refusal(CONFLICT, f"cannot go back to {name}, which run {run.id} has not reached: {where}")
     for step, task in zip(steps, run.tasks, strict=True):
         if step.phase >= names.index(name) and task.effect in (pb.EFFECT_APPLIED, pb.EFFECT_UNKNOWN):
             did = "has" if task.effect == pb.EFFECT_APPLIED else "may have"
@@ -142,13 +152,7 @@ def _replan(state: State, run: Run, plan: Plan, body: Recover) -> None:
     record, old_plan = run.record, run.plan
     old = {step.name: task.SerializeToString() for step, task in zip(old_plan.steps, run.tasks, strict=True)}
     del run.tasks[:]
-    for index, step in enumerate(plan.steps):
-        task = TaskRecord.FromString(old.get(step.name, b""))
-        skipped = task.state == SKIPPED and task.skip != SKIP_WAIVED
-        if skipped and _what(plan, index) != _what(old_plan, old_plan.index[step.name]):
-            # What made it skip may be just what was corrected.
-            task = TaskRecord(attempts=task.attempts, effect=task.effect)
-        run.tasks.append(task)
+    run.tasks.extend(TaskRecord.FromString(old.get(step.name, b"")) for step in plan.steps)
     state.archive.hold_plan(plan.digest, body.plan, 1)
     state.archive.release_plan(record.plan)
     folders.hold(state, body.folder)
@@ -157,3 +161,21 @@ def _replan(state: State, run: Run, plan: Plan, body: Recover) -> None:
     run.header.task_count, run.header.recovery = len(plan.steps), plan.message.recovery
     state.touch(run)
     record.replanned_version = run.header.version
+    checkpoints.drop(state, run, _skips_in_doubt(run, old_plan))
+
+
+def _skips_in_doubt(run: Run, old_plan: Plan) -> list[int]:
+    """What made a task skip may be just what was corrected, and then so may what made its followers skip."""
+    plan, steps = run.plan, run.plan.steps
+    skipped = [i for i, task in enumerate(run.tasks) if task.state == SKIPPED and task.skip != SKIP_WAIVED]
+    followers = defaultdict(list)
+    doubted = []
+    for index in skipped:
+        for before in steps[index].after:
+            followers[before].append(index)
+        changed = _what(plan, index) != _what(old_plan, old_plan.index[steps[index].name])
+        if changed or not all(run.tasks[before].finished for before in steps[index].after):
+            doubted.append(index)
+    for index in doubted:  # It grows.
+        doubted += followers.pop(index, ())
+    return sorted(set(doubted))

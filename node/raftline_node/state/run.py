@@ -5,7 +5,7 @@ from raftline.v1.common_pb2 import Value
 from raftline.v1.workflow_pb2 import RECOVERY_NEVER
 from raftline_node.state.errors import NOT_FOUND, Refusal
 from raftline_node.state.plan import Plan
-from raftline_node.v1.state_pb2 import SKIP_WAIVED, RunRecord
+from raftline_node.v1.state_pb2 import RunRecord
 
 PENDING = pb.TASK_STATE_UNSPECIFIED
 WAITING = pb.TASK_STATE_WAITING
@@ -74,7 +74,7 @@ class Run:
     def is_kept(self, index: int) -> bool:
         """Whether a recovery would keep this task."""
         task, step = self.tasks[index], self.plan.steps[index]
-        if task.skip == SKIP_WAIVED or (step.has_effect and task.state == SUCCEEDED):
+        if step.has_effect and task.state == SUCCEEDED:
             return True
         return 0 < task.finished <= self.record.checkpoint and step.phase < self.plan.finally_phase
 

@@ -7,7 +7,7 @@ import pytest
 
 from raftline.v1 import run_pb2 as pb
 from raftline.values import from_value
-from raftline_node.state.errors import Refusal
+from raftline_node.state.errors import INTERNAL, Refusal
 from raftline_node.state.model import State
 from raftline_node.store import Store
 from tests.support.machine import Machine, phases, publish, task
@@ -76,7 +76,7 @@ def play(definition, rng, fault_rate):
             try:
                 run.recover(from_phase=rng.choice(definition["phases"])["name"] if fault else "")
             except Refusal as refusal:
-                assert "written outside" in refusal.message
+                assert "cannot go back to" in refusal.message
             continue
         name = rng.choice(run.running)
         if fault:
@@ -113,3 +113,58 @@ def replayed_with_restarts(log):
         store.sync()
         store.state = State(store.archive)
     return store.state
+
+
+def varied_workflow(rng):
+    """With what makes results depend on timing, and so has no place in the test above."""
+    definition = random_workflow(rng) | {"deadline": "1s", "max_active_runs": rng.randint(1, 3)}
+    if rng.random() < 0.4:
+        definition["finally"] = {"last": task()}
+    for spec in (spec for phase in definition["phases"] for spec in phase["tasks"].values()):
+        spec |= rng.choice([{}, {"pool": "p"}, {"on_failure": "skip"}, {"retries": 2, "retry_delay": "1s"}])
+    return definition
+
+
+def disturb(machine, run, definition, rng):
+    names = list(run.states)
+    failed = [name for name, state in run.states.items() if state in ("failed", "lost")]
+    moves = [
+        run.recover,
+        lambda: run.recover(skip=failed),
+        lambda: run.recover(from_phase=rng.choice(definition["phases"])["name"]),
+        lambda: run.recover(varied_workflow(rng), from_phase=rng.choice(["", "p1"])),
+        run.rollback,
+        lambda: machine.wait(600),
+        lambda: machine.set("pools.p", rng.randint(1, 2)),
+    ]
+    if run.running:
+        name = rng.choice(run.running)
+        moves += [lambda: run.succeed(name, rows=len(names))] * 6 + [lambda: run.fail(name)] * 2
+        moves += [lambda: run.lose(name)]
+    if rng.random() < 0.3:
+        moves.append(run.abort if rng.random() < 0.2 else run.cancel)
+    try:
+        rng.choice(moves)()
+    except Refusal as refusal:
+        assert refusal.reason != INTERNAL, refusal.message
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_runs_side_by_side_never_stall_and_a_restarting_replica_agrees(seed):
+    rng = random.Random(seed)
+    machine = Machine(slots=2, **{"pools.p": "1"})
+    definitions = [varied_workflow(rng) for _ in range(4)]
+    runs = [
+        (machine.submit(definition, priority=rng.randint(0, 1)), definition) for definition in definitions
+    ]
+    for _ in range(120):
+        disturb(machine, *rng.choice(runs), rng)
+    for _ in range(100):
+        if machine.state.runs:
+            machine.wait(1_000)
+            for run, _ in runs:
+                run.finish()
+    assert not machine.state.runs and not machine.state.in_use and not machine.state.admitted
+    restarting = replayed_with_restarts(machine.log)
+    assert [restarting.get_run(run.id).record for run, _ in runs] == [run.run.record for run, _ in runs]
+    assert restarting.cluster == machine.state.cluster

@@ -277,3 +277,59 @@ def test_a_stopped_node_loses_its_attempts_and_the_queue_stays():
     first.finish()
     second.finish()
     assert (first.starts["a"], second.starts["a"], second.state) == (2, 1, "succeeded")
+
+
+def test_what_follows_a_waived_task_still_waits_for_those_before_it():
+    run = Machine().submit(phases(("phase", {"a": task(), "b": task(after=["a"]), "c": task(after=["b"])})))
+    run.succeed("a")
+    run.fail("b")
+    run.recover(skip=["b"])
+    assert run.running == ["a"]
+    run.succeed("a")
+    run.lose("c")
+    assert run.running == ["a"]
+    run.finish()
+    assert (run.state, run.starts) == ("succeeded", {"a": 3, "b": 1, "c": 2})
+    assert run.task("b").reason == "waived by admin"
+
+
+def test_going_back_to_a_phase_ends_its_waivers():
+    run = Machine().submit(phases(("task", {"a": task()}), ("task", {"b": task()})))
+    run.fail("a")
+    run.recover(skip=["a"])
+    run.fail("b")
+    run.recover(from_phase="p1")
+    assert run.running == ["a"]
+
+
+def test_recover_from_a_phase_that_was_not_reached_is_refused():
+    run = Machine().submit(phases(("task", {"a": task()}), ("task", {"b": task()})))
+    run.fail("a")
+    with pytest.raises(Refusal, match="has not reached: it stopped in p1"):
+        run.recover(from_phase="p2")
+
+
+def test_a_cancel_does_not_get_a_task_skipped_before_its_retries():
+    run = Machine().submit({"tasks": {"a": task(retries=1, on_failure="skip"), "b": task(inputs=["a"])}})
+    run.cancel()
+    run.fail("a")
+    run.recover()
+    run.finish()
+    assert run.states == {"a": "succeeded", "b": "succeeded"}
+
+
+def test_a_corrected_condition_brings_back_all_that_it_had_skipped():
+    def definition(when):
+        first = {
+            "a": task(when=when),
+            "b": task(inputs=["a"]),
+            "out": publish("b"),
+            "off": task(when="1 > 2"),
+        }
+        return phases(("task", first), ("task", {"z": task()}))
+
+    run = Machine().submit(definition("1 > 2"))
+    run.fail("z")
+    run.recover(definition("2 > 1"))
+    run.finish()
+    assert (run.state, run.starts) == ("succeeded", {"a": 1, "b": 1, "out": 1, "off": 0, "z": 2})
