@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from raftline_node import storage
-from raftline_node.storage.publish import Publication, fence, publish
+from raftline_node.storage.publish import Publication, fence, publish, published_parts
 from tests.support.publishing import LATER, NEW, OLD, STORIES, check_every_point, litter, read, writer
 
 
@@ -76,3 +76,20 @@ def test_a_fence_follows_no_link_among_the_records(tmp_path):
     with pytest.raises(storage.StorageError, match="link"):
         fence(str(tmp_path), Publication("one", "t", 1))
     assert not storage.list_names(str(tmp_path / "elsewhere"))
+
+
+def test_a_reader_finds_the_present_version_of_each_destination_on_s3(root, s3):
+    lake = s3.new_folder()
+    assert published_parts(lake) == []
+    publish(root, Publication("one", "t", 1), f"{lake}/day=1", writer(OLD))
+    publish(root, Publication("two", "t", 1, replace=True), f"{lake}/day=1", writer(NEW))
+    publish(root, Publication("three", "t", 1), f"{lake}/day=2", writer(LATER))
+    found = {part.folder: storage.list_files(part.location) for part in published_parts(lake)}
+    assert {day: {entry.name for entry in found[day]} for day in found} == {
+        "day=1": {*NEW},
+        "day=2": {*LATER},
+    }
+    assert [part.folder for part in published_parts(f"{lake}/day=2")] == [""]
+    writer(OLD)(f"{lake}/day=0")
+    with pytest.raises(storage.StorageError, match="such as day=0/a"):
+        published_parts(lake)

@@ -6,10 +6,12 @@ import os
 from raftline.v1.run_pb2 import EFFECT_APPLIED, EFFECT_NOT_APPLIED, Effect, Output
 from raftline.v1.workflow_pb2 import PUBLISH_MODE_REPLACE
 from raftline_node import storage
-from raftline_node.agent.jobs import render
+from raftline_node.agent.jobs import node_environment, render
+from raftline_node.agent.results import apply_check
 from raftline_node.engines.base import Exit, Job, Launch, TaskFailed, launch_program, program_result
 from raftline_node.storage import layout
-from raftline_node.storage.publish import Publication, fence
+from raftline_node.storage.publish import Publication
+from raftline_node.storage.publish.fencing import fence_as
 from raftline_node.tasks import publish as program
 
 
@@ -40,8 +42,30 @@ def _destination(job: Job, protected: list[str]) -> str:
     return to
 
 
+def _result(job: Job) -> Output:
+    sources = _sources(job)
+    output = Output(bytes=sum(source.bytes for source in sources))
+    if all(source.HasField("rows") for source in sources):
+        output.rows = sum(source.rows for source in sources)
+    return output
+
+
+def _open_records(job: Job, root: str) -> None:
+    if job.user and storage.is_local(root):
+        storage.create_output(records := layout.publish_records_uri(root, job.run.id))
+        job.hand_over(records)
+
+
 class PublishEngine:
     async def prepare(self, job: Job) -> Launch:
+        try:
+            return await self._launch(job)
+        except TaskFailed as failure:
+            if job.attempt.number == 1:
+                failure.effect = EFFECT_NOT_APPLIED
+            raise
+
+    async def _launch(self, job: Job) -> Launch:
         action, sources = job.spec.publish, _sources(job)
         root = storage.storage_root(job.node)
         protected = [storage.join(root, name) for name in layout.FOLDERS]
@@ -55,9 +79,9 @@ class PublishEngine:
             raise TaskFailed(f"{action.source} wrote no files, so there is nothing to publish")
         if file_format and not all(source.HasField("rows") for source in sources):
             raise TaskFailed(f"format and partition_by need a dataset, and {action.source} wrote other files")
-        if job.user and storage.is_local(root):
-            await asyncio.to_thread(storage.make_folder, layout.publish_records_uri(root, job.run.id))
-            await asyncio.to_thread(job.hand_over, layout.publish_records_uri(root, job.run.id))
+        # Afterwards would be too late, with the old data replaced.
+        apply_check(job, _result(job))
+        await asyncio.to_thread(_open_records, job, root)
         arguments = {
             "root": root,
             "publication": _publication(job),
@@ -72,16 +96,14 @@ class PublishEngine:
 
     async def collect(self, job: Job, exit: Exit) -> Output:
         program_result(job, exit)
-        sources = _sources(job)
-        output = Output(bytes=sum(source.bytes for source in sources))
-        if all(source.HasField("rows") for source in sources):
-            output.rows = sum(source.rows for source in sources)
-        return output
+        return _result(job)
 
 
 async def settle(job: Job) -> Effect:
     """Fences the attempts so far of a task that is not running, and reads its marker."""
-    applied = await asyncio.to_thread(fence, storage.storage_root(job.node), _publication(job))
+    root, attempts = storage.storage_root(job.node), _publication(job).so_far()
+    await asyncio.to_thread(_open_records, job, root)
+    applied = await asyncio.to_thread(fence_as, job.user, node_environment(job.node), root, attempts)
     return EFFECT_APPLIED if applied else EFFECT_NOT_APPLIED
 
 

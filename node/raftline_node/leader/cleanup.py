@@ -5,12 +5,16 @@ import contextlib
 import logging
 import os
 import posixpath
+from collections.abc import Callable
+from functools import partial
 
 import grpc
 
 from raftline.v1.cluster_service_pb2 import NODE_STATE_ALIVE
 from raftline_node import storage
+from raftline_node.agent.jobs import node_environment
 from raftline_node.context import Node
+from raftline_node.engines.base import TaskFailed
 from raftline_node.leader.backoff import Backoff
 from raftline_node.leader.effects import GATHER_S, unsettled
 from raftline_node.leader.term import Term
@@ -18,6 +22,7 @@ from raftline_node.state import settings
 from raftline_node.state.model import State
 from raftline_node.state.run import RUNNING, SUCCEEDED, Run
 from raftline_node.storage import layout, publish
+from raftline_node.storage.publish.fencing import fence_as
 from raftline_node.v1.commands_pb2 import CleanupsDone
 from raftline_node.v1.outputs_pb2 import CleanRequest, CleanResponse
 from raftline_node.v1.outputs_pb2_grpc import StorageServiceStub
@@ -90,10 +95,14 @@ async def clean(node: Node, cleanups: list[Cleanup]) -> list[Cleanup]:
             running = _running_names(found)
             records = [name for name in records if name not in running]
         try:
-            if names or records or not found:
-                await asyncio.to_thread(_remove, root, cleanup.run_id, names, records, found is None)
+            fence = None
+            if attempts := publish.recorded(cleanup.run_id, records):
+                user = node.setting(settings.TASK_USER)
+                fence = partial(fence_as, user, node_environment(node), root, attempts)
+            if names or fence or not found:
+                await asyncio.to_thread(_remove, root, cleanup.run_id, names, fence, found is None)
             done.append(cleanup)
-        except OSError as error:
+        except (OSError, TaskFailed) as error:
             log.warning("run %s cannot be cleaned up yet: %s", cleanup.run_id, error)
     return done
 
@@ -131,14 +140,15 @@ def _list(root: str, cleanups: list[Cleanup]) -> dict[str, tuple[list[str], list
     return listings
 
 
-def _remove(root: str, run_id: str, names: list[str], records: list[str], purged: bool) -> None:
+def _remove(root: str, run_id: str, names: list[str], fence: Callable[[], bool] | None, purged: bool) -> None:
     folder = layout.run_uri(root, run_id)
     for name in names:
         if name != layout.PUBLISH_RECORDS:
             storage.remove(storage.join(folder, name))
     if purged:
         storage.remove(layout.run_logs_uri(root, run_id))
-    publish.sweep(root, run_id, records)
+    if fence:
+        fence()
     if purged:
         storage.remove(folder)
     elif storage.is_local(folder):

@@ -23,6 +23,7 @@ from raftline_node.storage.files import (
 from raftline_node.storage.layout import cache_uri, log_uri, output_uri, run_uri, storage_id, storage_root
 from raftline_node.storage.logs import append_log, log_size, read_log
 from raftline_node.storage.outputs import (
+    clear_attempt,
     create_output,
     dataset_files,
     open_dataset,
@@ -45,6 +46,7 @@ __all__ = [
     "StorageError",
     "append_log",
     "cache_uri",
+    "clear_attempt",
     "copy_file",
     "copy_tree",
     "create_once",

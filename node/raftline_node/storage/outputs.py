@@ -17,6 +17,7 @@ from raftline_node.storage.files import (
     sync_path,
     sync_tree,
 )
+from raftline_node.storage.layout import log_uri, output_uri
 from raftline_node.storage.uris import StorageError, is_local, join, open_uri
 
 _CREATE_TRIES = 20
@@ -29,6 +30,12 @@ def create_output(uri: str) -> None:
         with contextlib.suppress(FileNotFoundError, FileExistsError):
             return make_folder(uri)
     make_folder(uri)
+
+
+def clear_attempt(root: str, run_id: str, task: str, attempt: int) -> None:
+    """Call it before the attempt starts. The cluster that a backup came from may have made it too."""
+    remove(output_uri(root, run_id, task, attempt))
+    remove(log_uri(root, run_id, task, attempt))
 
 
 def seal_output(uri: str) -> Output:

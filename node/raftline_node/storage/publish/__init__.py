@@ -14,9 +14,19 @@ from raftline_node.storage.layout import publish_records_uri
 from raftline_node.storage.publish.folder import FolderDestination
 from raftline_node.storage.publish.marker import Destination, Fenced, Publication
 from raftline_node.storage.publish.objects import ObjectDestination
+from raftline_node.storage.publish.reading import Part, published_parts
 from raftline_node.storage.uris import StorageError, is_local, is_s3, join
 
-__all__ = ["Fenced", "Publication", "fence", "publish", "sweep"]
+__all__ = [
+    "Fenced",
+    "Part",
+    "Publication",
+    "fence",
+    "fence_attempt",
+    "publish",
+    "published_parts",
+    "recorded",
+]
 
 
 def publish(root: str, publication: Publication, to: str, write: Callable[[str], None]) -> str:
@@ -33,29 +43,25 @@ def publish(root: str, publication: Publication, to: str, write: Callable[[str],
     try:
         _destination(to, publication).commit(write, check_fence)
     finally:
-        _fence_attempt(root, publication)
+        fence_attempt(root, publication)
     return to
 
 
 def fence(root: str, publication: Publication) -> str | None:
     """Ends the chances of this attempt and those before it. Returns where one took effect, if any did."""
-    numbers = range(1, publication.attempt + 1)
-    verdicts = [_fence_attempt(root, publication._replace(attempt=number)) for number in numbers]
+    verdicts = [fence_attempt(root, attempt) for attempt in publication.so_far()]
     return next(filter(None, verdicts), None)
 
 
-def sweep(root: str, run_id: str, names: list[str]) -> None:
-    """Removes the staging of attempts that have ended, given the names of their records."""
-    for name in names:
-        slug, _, number = name.partition(".")
-        if number.isdigit():
-            _fence_attempt(root, Publication(run_id, slug, int(number)))
+def recorded(run_id: str, names: list[str]) -> list[Publication]:
+    """The attempts that have records by these names."""
+    split = (name.partition(".") for name in names)
+    return [Publication(run_id, slug, int(number)) for slug, _, number in split if number.isdecimal()]
 
 
-def _fence_attempt(root: str, attempt: Publication) -> str:
-    """Gives its destination if the task has taken effect there."""
+def fence_attempt(root: str, attempt: Publication) -> str:
+    """Removes its staging, and gives its destination if the task has taken effect there."""
     record = _record_uri(root, attempt)
-    # Under task_user the records are the task's, and the node must not read or write through a link of its.
     if is_local(root) and any(path.is_symlink() for path in [Path(record), *Path(record).parents][:3]):
         raise StorageError(f"{record} is reached through a link; remove the link")
     files.create_once(f"{record}.fenced", b"")

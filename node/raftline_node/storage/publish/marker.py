@@ -37,6 +37,10 @@ class Publication(NamedTuple):
     def name(self) -> str:
         return f"{self.key}.{self.attempt}"
 
+    def so_far(self) -> list["Publication"]:
+        """This attempt and those before it."""
+        return [self._replace(attempt=number) for number in range(1, self.attempt + 1)]
+
     def is_in(self, marker: Marker) -> bool:
         return self.key in marker.get("history", ())
 
