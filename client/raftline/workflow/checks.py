@@ -15,7 +15,7 @@ from raftline.workflow.actions import (
 )
 from raftline.workflow.errors import WorkflowError, at, quoted
 from raftline.workflow.graph import GraphTask, build_graph, phase_name, phases_of
-from raftline.workflow.params import check_declarations, resolve_params
+from raftline.workflow.params import check_declarations, is_protected, resolve_params
 from raftline.workflow.scope import check_names
 from raftline.workflow.templates import names
 
@@ -50,6 +50,10 @@ def check(workflow: pb.Workflow, program_sets: Callable[[str], bool] = bool) -> 
     for name, task in tasks.items():
         with at("tasks", name, label=f"task {quoted(name)}"):
             check_task(task.spec)
+    if any(task.kind == "command" for task in tasks.values()):
+        for name in sorted(filter(is_protected, workflow.params)):
+            problem = f"parameter {quoted(name)} would replace an environment variable that is reserved"
+            raise WorkflowError(f"{problem}; rename it, or set it with `env`", ("params", name))
     check_names(workflow, tasks, program_sets)
     return tasks
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from raftline.profile import home
 from raftline.v1.workflow_pb2 import TaskSpec
 from raftline.workflow import limits
 from raftline.workflow.errors import WorkflowError, quoted
@@ -22,11 +23,12 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 _TOO_LARGE = "Give the workflow a folder of its own, list large files in .gitignore, or name them by URI."
+_IN_HOME = {"profile.json", "profile.previous.json", "up.lock", "heard", "node", "nodes", "storage"}
 _Ignores = list[tuple[Path, "GitIgnoreSpec"]]
 
 
 def list_files(folder: Path) -> dict[str, Path]:
-    """The files that travel, by their names in the archive: all but hidden and git-ignored ones."""
+    """The files that travel, by their names in the archive: all but hidden, ignored and own ones."""
     folder = folder.resolve()
     files = {}
     with _reading():
@@ -113,10 +115,20 @@ def _is_ignored(path: Path, ending: str, ignores: _Ignores) -> bool:
     return [False, *(verdict for verdict in verdicts if verdict is not None)][-1]
 
 
+def _raftlines_own(folder: Path, names: set[str]) -> set[str]:
+    """Those of a folder's names that hold Raftline's tokens, keys and state, which no run may carry."""
+    if {"identity.json", "node.toml"} <= names:
+        return names
+    is_home = "profile.json" in names and names & {"nodes", "heard"}
+    return _IN_HOME if is_home or (names & _IN_HOME and folder.resolve() == home().resolve()) else set()
+
+
 def _walk(folder: Path, ignores: _Ignores, above: set[Path]) -> Iterator[Path]:
     ignores = ignores + _ignores_in(folder)
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__pycache__":
+    paths = sorted(folder.iterdir())
+    left_out = {"__pycache__", *_raftlines_own(folder, {path.name for path in paths})}
+    for path in paths:
+        if path.name.startswith(".") or path.name in left_out:
             continue
         if path.is_file() and not _is_ignored(path, "", ignores):
             yield path

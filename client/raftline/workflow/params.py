@@ -14,6 +14,18 @@ from raftline.workflow.expressions import CONSTANTS
 
 ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 _RESERVED = {"item", "tasks", "run", "scheduled", *CONSTANTS}
+PROXY = re.compile(r"(https?|all|no)_proxy|(HTTPS?|ALL|NO)_PROXY")
+# These decide which code runs, or where it connects to.
+_PROTECTED = re.compile(
+    r"(RAFTLINE|LD|DYLD|BASH|PYSPARK|KRB5|GIT_CONFIG|GIT_SSH)_\w*|PYTHON[A-Z]*|PATH|CDPATH|CLASSPATH|HOME|TMPDIR"
+    r"|IFS|PS4|SHELL|SHELLOPTS|BASHOPTS|GCONV_PATH|PERL5(LIB|OPT)|RUBY(LIB|OPT)|NODE_(PATH|OPTIONS)|VIRTUAL_ENV"
+    r"|JAVA_(HOME|OPTS|TOOL_OPTIONS)|(_|JDK_)JAVA_OPTIONS|(SPARK|HADOOP|YARN)_(HOME|CONF_DIR|\w*OPTS|\w*CLASSPATH)"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|" + PROXY.pattern
+)
+
+
+def is_protected(name: str) -> bool:
+    return _PROTECTED.fullmatch(name) is not None
 
 
 def check_name(name: str) -> None:

@@ -1,9 +1,11 @@
-"""Which of the node's environment variables a task gets, and which ones data may not replace."""
+"""Which of the node's environment variables a task gets."""
 
 import functools
 import os
 import re
 import sys
+
+from raftline.workflow.params import PROXY
 
 # Settings, and never credentials.
 _INHERITED = re.compile(
@@ -11,18 +13,6 @@ _INHERITED = re.compile(
     r"|SPARK_(HOME|CONF_DIR|LOCAL_IP|LOCAL_HOSTNAME|LOCAL_DIRS)|PYSPARK_(DRIVER_)?PYTHON"
     r"|HADOOP_(HOME|CONF_DIR)|YARN_CONF_DIR|KRB5_CONFIG|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
 )
-_PROXY = re.compile(r"(https?|all|no)_proxy|(HTTPS?|ALL|NO)_PROXY")
-# These decide which code runs, or where it connects to.
-_PROTECTED = re.compile(
-    r"(RAFTLINE|LD|DYLD|BASH|PYSPARK|KRB5|GIT_CONFIG|GIT_SSH)_\w*|PYTHON[A-Z]*|PATH|CDPATH|CLASSPATH|HOME|TMPDIR"
-    r"|IFS|PS4|SHELL|SHELLOPTS|BASHOPTS|GCONV_PATH|PERL5(LIB|OPT)|RUBY(LIB|OPT)|NODE_(PATH|OPTIONS)|VIRTUAL_ENV"
-    r"|JAVA_(HOME|OPTS|TOOL_OPTIONS)|(_|JDK_)JAVA_OPTIONS|(SPARK|HADOOP|YARN)_(HOME|CONF_DIR|\w*OPTS|\w*CLASSPATH)"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|" + _PROXY.pattern
-)
-
-
-def is_protected(name: str) -> bool:
-    return _PROTECTED.fullmatch(name) is not None
 
 
 @functools.lru_cache(maxsize=8)
@@ -31,7 +21,7 @@ def inherited(user: str, also: tuple[str, ...]) -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if _INHERITED.fullmatch(name) or name in also or (_PROXY.fullmatch(name) and "@" not in value)
+        if _INHERITED.fullmatch(name) or name in also or (PROXY.fullmatch(name) and "@" not in value)
     }
     # `python` is there on every node, and what it prints reaches the log at once.
     env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), os.path.dirname(sys.executable)])

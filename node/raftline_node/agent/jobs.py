@@ -7,8 +7,9 @@ from raftline.v1.run_pb2 import Attempt, Output
 from raftline.values import as_text, from_value
 from raftline.workflow import templates
 from raftline.workflow.errors import WorkflowError
+from raftline.workflow.params import is_protected
 from raftline_node import storage
-from raftline_node.agent.environment import inherited, is_protected
+from raftline_node.agent.environment import inherited
 from raftline_node.context import Node
 from raftline_node.engines.base import Job, TaskFailed
 from raftline_node.manager.workspace import Workspace

@@ -5,8 +5,7 @@ from raftline.v1.run_pb2 import Output
 from raftline.values import as_text, from_value
 from raftline.workflow.errors import WorkflowError
 from raftline.workflow.expressions import ExpressionError, evaluate
-from raftline.workflow.params import ENV_NAME, check_name
-from raftline_node.agent.environment import is_protected
+from raftline.workflow.params import ENV_NAME, check_name, is_protected
 from raftline_node.engines.base import Job, TaskFailed
 from raftline_node.state.conditions import names_for
 

@@ -1,6 +1,6 @@
 import pytest
 
-from raftline_node.agent.environment import is_protected
+from raftline.workflow.params import is_protected
 from raftline_node.agent.results import parse_variables
 from raftline_node.engines.base import TaskFailed
 

@@ -74,3 +74,13 @@ def test_a_task_has_changed_if_a_file_that_it_names_has(tmp_path):
     old = folder.pack(fill(tmp_path, dict.fromkeys(["fetch.sh", "job.py", "lib.py", "sql/a.sql"], "1")))
     new = folder.pack(fill(tmp_path, dict.fromkeys(["fetch.sh", "lib.py", "sql/a.sql"], "2")))
     assert folder.changed_tasks(specs, old, new) == ["script", "spark", "sql"]
+
+
+def test_raftlines_own_tokens_keys_and_state_stay_behind(tmp_path, monkeypatch):
+    own = ("profile.json", "nodes/n1/keys/cluster.key", "storage/runs/a")
+    names = [f"{home}/{name}" for home in ("home", "other") for name in own]
+    names += ["n2/identity.json", "n2/node.toml", "n2/keys/cluster.key", "remote/profile.json"]
+    root = fill(tmp_path, dict.fromkeys([*names, "home/w.yaml", "data/profile.json", "storage/a.csv"], ""))
+    monkeypatch.setenv("RAFTLINE_HOME", str(root / "remote"))
+    assert list(folder.list_files(root)) == ["data/profile.json", "home/w.yaml", "storage/a.csv"]
+    assert list(folder.list_files(root / "home")) == ["w.yaml"]

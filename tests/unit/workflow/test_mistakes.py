@@ -9,6 +9,7 @@ DAY = "params: {day: 2027-01-02}\n"
 READ = "tasks:\n  a:\n    ingest:\n      path: /a.csv\n      options:\n        "
 
 MISTAKES = [
+    (A + "params:\n  PATH: /bin", 5, "reserved; rename it"),
     (READ + "date_format: '%d/%M/%Y'", 6, "%m is the month"),
     (READ + "date_format: '%d/%m'", 6, "needs a year"),
     (READ + "date_format: '%d/%d/%Y'", 6, "as for strptime"),
