@@ -26,6 +26,7 @@ def main():
     result = run_campaign(folder, options.minutes * 60, options.seed, options.rate, say)
     say(f"{result.faults.total()} faults: {_listed(result.faults)}")
     say(f"{result.runs} runs, {result.outcomes.total()} attempts: {_listed(result.outcomes)}")
+    say(f"The slowest run took {result.slowest_s:.0f} s from its submission to its end.")
     say(f"{len(result.violations)} violations", *result.violations[:50], sep="\n")
     if result.violations:
         sys.exit(1)

@@ -19,6 +19,8 @@ SETTINGS = {"lease": "2s", "max_recoveries": 1000, "restart.max": 1000}
 HOLDS_S = (0.3, 1, 3, 5.5, 5.5)
 CALM_S = 1.5
 SETTLE_S = 120
+# A later fault would free a stuck run and hide it, so this often the faults wait for the open runs to end.
+LULL_EVERY_S = 90
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Result:
     runs: int
     outcomes: Counter
     violations: list
+    slowest_s: float
 
 
 def run_campaign(folder, seconds, seed, runs_per_second=7.0, say=print):
@@ -38,7 +41,8 @@ def run_campaign(folder, seconds, seed, runs_per_second=7.0, say=print):
         crashes = [
             f"crash: {name} logged {line[:2000]}"
             for name in cluster.names
-            for line in cluster.log(name).splitlines()
+            for path in cluster.folder(name).glob("node.log*")
+            for line in path.read_text(errors="replace").splitlines()
             if '"exception"' in line
         ]
     history = {"acknowledged": load.acknowledged, "told": load.told, "final": final}
@@ -46,7 +50,8 @@ def run_campaign(folder, seconds, seed, runs_per_second=7.0, say=print):
     violations = checker.find_violations(checker.parse_marks(marks.read_text()), **history)
     tasks = (task for run in final.values() for task in run["tasks"].values())
     outcomes = Counter(outcome for task in tasks for _, outcome in task["attempts"])
-    return Result(faults, len(load.acknowledged), outcomes, [*violations, *load.errors, *crashes])
+    violations = [*violations, *load.errors, *crashes]
+    return Result(faults, len(load.acknowledged), outcomes, violations, load.slowest_s)
 
 
 async def _drive(cluster, marks, seconds, seed, runs_per_second, say):
@@ -63,8 +68,12 @@ async def _drive(cluster, marks, seconds, seed, runs_per_second, say):
 def _hurt(cluster, load, seconds, seed, given_up, say):
     rng = random.Random(f"faults {seed}")
     faults, counts, deck = Faults(cluster), Counter(), []
-    began_s = time.monotonic()
-    while not given_up.wait(CALM_S) and time.monotonic() - began_s < seconds:
+    began_s = lull_s = time.monotonic()
+
+    def note(what):
+        say(f"{time.monotonic() - began_s:6.1f} s  {len(load.told):6} runs done  {what}")
+
+    def strike():
         victims = rng.sample(cluster.names, len(cluster.names))
         if rng.random() < 0.5:
             victims.sort(key=cluster.leader().__ne__)
@@ -72,13 +81,22 @@ def _hurt(cluster, load, seconds, seed, given_up, say):
         # Now and then two at once, which may cost the quorum.
         for victim in victims[: rng.choice((1, 1, 2))]:
             # From a shuffled deck, so that a short campaign too has many kinds.
-            deck = deck or rng.sample(KINDS, len(KINDS))
-            if cluster.is_running(victim):
-                kind = deck.pop()
-                getattr(faults, kind)(victim)
-                counts[kind] += 1
-                at_s = time.monotonic() - began_s
-                say(f"{at_s:6.1f} s  {len(load.told):6} runs done  {kind} {victim}, for {hold_s} s")
+            deck[:] = deck or rng.sample(KINDS, len(KINDS))
+            if faults.cause(deck[-1], victim):
+                counts[deck[-1]] += 1
+                note(f"{deck.pop()} {victim}, for {hold_s} s")
         given_up.wait(hold_s)
-        faults.mend()
+
+    while not given_up.wait(CALM_S) and time.monotonic() - began_s < seconds:
+        # A node that won't start is a finding, and must not cost the history its check.
+        for step in (strike, faults.mend):
+            try:
+                step()
+            except Exception as error:
+                load.errors.append(f"cluster error: {error!r}")
+                note(load.errors[-1])
+        if time.monotonic() - lull_s > LULL_EVERY_S:
+            note("no faults until the open runs have ended")
+            load.expect_open_runs_to_end(SETTLE_S, given_up)
+            lull_s = time.monotonic()
     return counts

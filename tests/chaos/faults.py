@@ -31,6 +31,14 @@ class Faults:
         self._ending = []
         self._is_cut = False
 
+    def cause(self, kind, name):
+        """False if the node is down, or goes down by itself just now."""
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if self._cluster.is_running(name):
+                getattr(self, kind)(name)
+                return True
+        return False
+
     def kill_service(self, name):
         self._cluster.kill_service(name)
 
@@ -82,8 +90,8 @@ class Faults:
         for process in self._paused:
             with contextlib.suppress(psutil.NoSuchProcess):  # A watchdog may have replaced it.
                 process.resume()
-        eventually(lambda: not any(map(self._cluster.is_running, self._ending)))
-        self._paused, self._ending, self._is_cut = [], [], False
+        ending, self._paused, self._ending, self._is_cut = self._ending, [], [], False
+        eventually(lambda: not any(map(self._cluster.is_running, ending)))
         self._cluster.start()
 
     def _manager(self, name):

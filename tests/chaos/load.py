@@ -62,7 +62,8 @@ class Load:
             for name, (share, tasks) in SHAPES.items()
             for _ in range(share)
         ]
-        self._open = set()
+        self._open = {}
+        self.slowest_s = 0.0
         self.acknowledged = {}
         self.told = {}
         self.errors = []
@@ -75,13 +76,26 @@ class Load:
                 return
             if len(self._open) < _MOST_OPEN:
                 task = asyncio.create_task(self._follow(number, self._rng.choice(self._workflows)))
-                self._open.add(task)
-                task.add_done_callback(self._open.discard)
+                self._open[task] = number
+                task.add_done_callback(self._open.pop)
+
+    def expect_open_runs_to_end(self, timeout_s, given_up):
+        """For another thread, while the load goes on."""
+        waiting, deadline_s = self._open.copy(), time.monotonic() + timeout_s
+        while waiting and time.monotonic() < deadline_s and not given_up.wait(0.2):
+            waiting = {task: number for task, number in waiting.items() if not task.done()}
+        self._report_stuck(waiting.values(), timeout_s)
+
+    def _report_stuck(self, numbers, timeout_s):
+        for number in numbers:
+            run_id = self.acknowledged.get(number, "never acknowledged")
+            self.errors.append(f"stuck run: submission {number}, {run_id}, after {timeout_s} s of calm")
 
     async def settle(self, timeout_s):
         """Waits for the runs to end, and gives the state of every run that the cluster has."""
         if self._open:
             await asyncio.wait(self._open, timeout=timeout_s)
+        self._report_stuck(self._open.values(), timeout_s)
         for task in self._open:
             task.cancel()
         try:
@@ -93,10 +107,12 @@ class Load:
             await self._client.close()
 
     async def _follow(self, number, workflow):
+        began_s = time.monotonic()
         try:
             # With no key, only the request id stands between a retry and a second run.
             run = await self._client.run(workflow, {"n": number})
             self.acknowledged[number] = run.id
             self.told[run.id] = summary(await run.wait())
+            self.slowest_s = max(self.slowest_s, time.monotonic() - began_s)
         except Exception as error:
             self.errors.append(f"client error: submission {number}: {error!r}")
