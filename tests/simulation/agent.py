@@ -29,7 +29,7 @@ class Link:
         self.lost = asyncio.Event()
 
     async def open(self):
-        self._host.manager.connect(self._on_message)
+        self._host.manager.connect(self._host.loop, self._on_message)
 
     def send(self, message):
         orders, self._deferred = [*self._deferred, message], []
@@ -67,7 +67,17 @@ class Engine:
 
 def _make_job(node, run, index):
     spec = run.plan.tasks[index].spec
-    return SimpleNamespace(node=node, spec=spec, path="", output_uri="", user="", env={}, masks=[])
+    return SimpleNamespace(
+        node=node,
+        run=run.header,
+        spec=spec,
+        path="",
+        output_uri="",
+        user="",
+        env={},
+        attempt=run.tasks[index].attempts[-1],
+        masks=[],
+    )
 
 
 def stand_ins():
@@ -84,6 +94,7 @@ def stand_ins():
         patch.multiple(
             assignment,
             make_job=_make_job,
+            storage=SimpleNamespace(storage_root=_nothing, clear_attempt=_nothing),
             fill_environment=_nothing,
             engine_for=lambda _: Engine(),
             results=SimpleNamespace(add_variables=_nothing, apply_check=_nothing),

@@ -1,8 +1,6 @@
 """Whole nodes: users submit and abort runs, and fake tasks run under leases, while faults strike."""
 
-import asyncio
 import itertools
-import sys
 from contextlib import ExitStack, suppress
 from unittest.mock import patch
 
@@ -21,7 +19,7 @@ from raftline_node.v1.state_pb2 import NodeRecord
 from tests.simulation.agent import stand_ins
 from tests.simulation.faults import Faults
 from tests.simulation.ledger import AFTER, Ledger
-from tests.simulation.loop import Time
+from tests.simulation.loop import Time, fail_the_seed
 from tests.simulation.raft_scenario import settled_members
 from tests.simulation.service import ServiceHost
 from tests.simulation.world import EPOCH_MS, World
@@ -114,7 +112,10 @@ class Users:
         token = JoinTokenRecord(id=name, role=cluster_pb.NODE_ROLE_GATEWAY)
         add = AddJoinToken(record=token, ttl_ms=3_600_000)
         await node.propose(add, cluster_pb.CreateJoinTokenResponse)
-        await node.propose(AdmitNode(record=_record(name), token_id=name))
+        try:
+            await node.propose(AdmitNode(record=_record(name), token_id=name))
+        except Refusal:  # An earlier try got through, and the node has run since.
+            assert node.state.nodes[name].epoch
         await node.replica.call(change_member=raft_pb2.RaftMember(id=name, address=name))
 
 
@@ -128,8 +129,8 @@ def simulate(seed, trace=None):
             patch.object(duties, "modules_of", lambda _: [clock, leases]),
             patch.object(leases, "time", Time),
             patch.object(clock, "time", Time),
-            patch.object(duties.log, "exception", _fail),
-            patch.object(assignment.logger, "error", _fail),
+            patch.object(duties.log, "exception", fail_the_seed),
+            patch.object(assignment.logger, "error", fail_the_seed),
             *stand_ins(),
         ):
             patches.enter_context(stand_in)
@@ -145,24 +146,23 @@ def simulate(seed, trace=None):
     return world
 
 
-def _fail(*_, **__):
-    """The product logs an unexpected error and goes on. Here it fails the seed."""
-    asyncio.get_running_loop().call_soon(_raise, sys.exception())
-
-
-def _raise(error):
-    raise error
-
-
 def _stop_node(victim):
     if victim.manager:
         victim.manager.stop()
 
 
+def _stall_manager(victim):
+    if victim.manager:
+        victim.manager.stall(victim.world.random.random() * 8)
+
+
 def _play(world):
     users = Users(world)
     faults = Faults(
-        world, longest_s=7, clock_jump_s=10, extra=[users.add_node, users.change_vote, _stop_node]
+        world,
+        longest_s=7,
+        clock_jump_s=10,
+        extra=[users.add_node, users.change_vote, _stop_node, _stall_manager],
     )
     users.keep_submitting()
     world.run(FAULTS_S)

@@ -1,7 +1,10 @@
 """An asyncio loop in simulated time, so that the product's own coroutines run inside a simulated process."""
 
 import asyncio
+import sys
 from collections import deque
+
+from raftline_node.raft import Unavailable
 
 
 class Loop(asyncio.AbstractEventLoop):
@@ -96,3 +99,17 @@ class Time:
     @staticmethod
     def time():
         return asyncio.get_running_loop().wall_s()
+
+    @staticmethod
+    def time_ns():
+        return int(Time.time() * 1e9)
+
+
+def fail_the_seed(*_, **__):
+    """Stands in where the product logs an error and goes on. Only a lost quorum is expected."""
+    if error := BaseExceptionGroup("", [sys.exception()]).split(Unavailable)[1]:
+        asyncio.get_running_loop().call_soon(_raise, error.exceptions[0])
+
+
+def _raise(error):
+    raise error

@@ -1,10 +1,11 @@
 """A node's manager: the product's `LeaseKeeper` over fake processes. It is not paused with its service."""
 
+import functools
 from collections import deque
 from dataclasses import replace
 
 from raftline.v1 import run_pb2
-from raftline_node.manager import messages
+from raftline_node.manager import messages, watchdog
 from raftline_node.manager.lease import LeaseKeeper
 
 FAILURE_RATE = 0.15
@@ -17,6 +18,19 @@ def attempt_of(attempt_id):
     return run_id, int(task), int(number)
 
 
+def _when_awake(method):
+    """A stalled manager gets to it later, in order."""
+
+    @functools.wraps(method)
+    def call(manager, *args):
+        if manager.backlog is not None:
+            manager.backlog.append(functools.partial(method, manager, *args))
+        else:
+            method(manager, *args)
+
+    return call
+
+
 class Manager:
     def __init__(self, host):
         self._host, self._world, self._ledger = host, host.world, host.world.ledger
@@ -26,13 +40,30 @@ class Manager:
         self._seconds_left = {}
         self._thaws = 0
         self._dead = False
-        self._service = None
+        self._service = self.backlog = None
 
-    def connect(self, hear):
+    def stall(self, duration_s):
+        """As on SIGSTOP: its tasks run on, past their lease too, unless the watchdog ends them."""
+        if self.backlog is None:
+            self.backlog = []
+            left_s = max(0, self._keeper.expires_s - self._host.clock()) + watchdog._GRACE_S
+            if self._keeper.frozen or duration_s < left_s:
+                self._world.after(duration_s, self._wake)
+            else:
+                self._world.after(left_s / self._host.rate, self._leave)
+
+    def _wake(self):
+        backlog, self.backlog = self.backlog, None
+        for action in () if self._dead else backlog:
+            action()
+
+    @_when_awake
+    def connect(self, loop, hear):
         """A new service process."""
-        self._service = (self._host.loop, hear, deque())
+        self._service = (loop, hear, deque())
         self._tell(messages.Hello(self._incarnation, 1, [replace(each) for each in self._statuses.values()]))
 
+    @_when_awake
     def obey(self, order):
         match order:
             case messages.Start():
@@ -48,6 +79,7 @@ class Manager:
             case messages.Farewell():
                 self._world.after(0, self._leave)
 
+    @_when_awake
     def stop(self):
         """As on SIGTERM."""
         self._note_trouble()
@@ -90,6 +122,7 @@ class Manager:
             for at_s in (grant.expires_s, grant.expires_s + grant.patience_s):
                 self._world.after(max(0, at_s - now_s) / self._host.rate + 1e-6, self._tick)
 
+    @_when_awake
     def _tick(self):
         if not self._dead:
             self._keeper.tick(self._host.clock())
@@ -106,6 +139,7 @@ class Manager:
         self._ledger.on_execute(attempt_of(attempt_id))
         self._world.after(self._seconds_left[attempt_id], self._exit, attempt_id, self._thaws)
 
+    @_when_awake
     def _exit(self, attempt_id, thaws):
         if (
             attempt_id in self._seconds_left

@@ -1,6 +1,10 @@
-from tests.simulation import cluster_scenario, raft_scenario
+from tests.simulation import cluster_scenario, raft_scenario, yarn_scenario
 
-SCENARIOS = {"raft": raft_scenario.simulate, "cluster": cluster_scenario.simulate}
+SCENARIOS = {
+    "raft": raft_scenario.simulate,
+    "cluster": cluster_scenario.simulate,
+    "yarn": yarn_scenario.simulate,
+}
 
 
 def run_seed(scenario, seed, trace=None):

@@ -4,16 +4,22 @@ import sys
 
 import pytest
 
+from raftline_node.agent.core import Agent
 from raftline_node.leader.lease_book import LeaseBook
+from raftline_node.manager import watchdog
 from raftline_node.manager.lease import LeaseKeeper
 from raftline_node.raft.calls import Calls
 from raftline_node.raft.core import Core
 from raftline_node.raft.library import Library
-from raftline_node.state import requests
+from raftline_node.state import machine, requests, yarn
+from raftline_node.v1.yarn_pb2 import ObserveApplications
+from raftline_node.yarn import reconcile
+from raftline_node.yarn.sweeper import Sweeper
+from tests.simulation.hadoop import Driver
 from tests.simulation.sabotage import take_out
 from tests.simulation.seeds import run_seed
 
-SEEDS = {"raft": 300, "cluster": 150}
+SEEDS = {"raft": 300, "cluster": 150, "yarn": 200}
 OVERLAP = "(two attempts at once|while its node held a lease)"
 SABOTAGE = {
     "the sync": ("raft", "durability", Core, "step", "self.log.sync()", "pass"),
@@ -51,6 +57,24 @@ SABOTAGE = {
         "state.archive.put_result(caller.user, request_id, result)",
         "pass",
     ),
+    # The real driver is Java, so this one is taken out of its stand-in.
+    "the start gate": ("yarn", "started twice", Driver, "_claim", "is None", "is False"),
+    "a driver's lease wait": (
+        "yarn",
+        "two attempts at once",
+        reconcile,
+        "_vanished",
+        "not facts.lease_over",
+        "0",
+    ),
+    "the sweeper's check that it leads": (
+        "yarn",
+        "given up for no cause",
+        Sweeper,
+        "_kill_strays",
+        "await self._term.confirm()",
+        "pass",
+    ),
 }
 
 
@@ -58,7 +82,7 @@ SABOTAGE = {
 def test_no_seed_breaks_a_promise(scenario):
     stories = [run_seed(scenario, seed).story for seed in range(SEEDS[scenario])]
     happenings = [what.split()[0] for story in stories for _, _, what in story]
-    for word in ("fault:", "leads", "gets"):
+    for word in ("fault:", "leads", "runs" if scenario == "yarn" else "gets"):
         assert happenings.count(word) > len(stories) / 2
 
 
@@ -76,6 +100,30 @@ def test_a_seed_replays_in_another_process(scenario):
 def test_some_seed_fails_without(safeguard, monkeypatch):
     scenario, complaint, *sabotage = SABOTAGE[safeguard]
     take_out(monkeypatch, *sabotage)
+    expect_failure(scenario, complaint)
+
+
+def test_some_seed_fails_without_the_watchdog(monkeypatch):
+    monkeypatch.setattr(watchdog, "_GRACE_S", 60)
+    expect_failure("cluster", OVERLAP)
+
+
+def test_some_seed_fails_without_the_managers_memory_of_starts(monkeypatch):
+    """It tells a new service process what it has started, and also ignores a repeat. Either is enough."""
+    take_out(monkeypatch, Agent, "_hear", "in message.attempts", "in ()")
+    take_out(monkeypatch, LeaseKeeper, "start", "start.id in self._remembered", "False")
+    expect_failure("cluster", "started twice")
+
+
+def test_some_seed_fails_without_the_committed_id(monkeypatch):
+    """As other systems do: when YARN has no application for the attempt, submit a new one."""
+    kind = ObserveApplications.DESCRIPTOR.name
+    monkeypatch.setitem(machine.HANDLERS, kind, machine.HANDLERS[kind])  # The changed one registers itself.
+    take_out(monkeypatch, yarn, "observe", "request_submitter(state, run, news.task)", 'attempt.yarn.id = ""')
+    expect_failure("yarn", "two applications")
+
+
+def expect_failure(scenario, complaint):
     with pytest.raises(AssertionError, match=f"(?s){complaint}.*Replay it with"):
         for seed in range(SEEDS[scenario]):
             run_seed(scenario, seed)

@@ -1,14 +1,13 @@
 """A clock, a network and machines that exist only in memory. One seed decides all that happens."""
 
-import heapq
 import itertools
 import math
-from random import Random
 
 from raftline_node.raft.core import Core
 from raftline_node.raft.journal import founding_base, joining_base
 from raftline_node.raft.model import Head, Member, Tuning
 from tests.simulation.safety import Safety
+from tests.simulation.timeline import Timeline
 
 EPOCH_MS = 1_800_000_000_000
 # Small batches and a short log, so that a few seconds meet flow control, compaction and snapshots.
@@ -181,19 +180,14 @@ class Host:
         self.wake()
 
 
-class World:
+class World(Timeline):
     def __init__(self, seed, host_type, voters=3, tuning=TUNING, trace=None):
-        self.random = Random(seed)
+        super().__init__(seed, trace)
         self.tuning = tuning
-        self.now = 0.0
         self.cut = set()
         self.loss = self.repeats = self.delays = 0.0
-        self.story = []
         self.safety = Safety(self)
         self._host_type = host_type
-        self.trace = trace
-        self._events = []
-        self._order = itertools.count()
         names = [f"n{number}" for number in range(1, voters + 1)]
         base = founding_base([Member(name, name, True) for name in names])
         self.hosts = {name: host_type(self, name, base) for name in names}
@@ -208,11 +202,6 @@ class World:
         host = self.hosts[name] = self._host_type(self, name, base)
         host.start()
         return host
-
-    def note(self, who, what):
-        self.story.append((self.now, who, what))
-        if self.trace:
-            self.trace(f"{self.now:9.4f} {who} {what}")
 
     def running(self):
         return [host for host in self.hosts.values() if host.core and host.paused_until <= self.now]
@@ -241,20 +230,3 @@ class World:
         if self.repeats and self.random.random() < self.repeats:
             # A repeat may reach the recipient's next process.
             self.after(self.random.random() ** 3 * 2, target.after, 0, action, *args)
-
-    def after(self, delay_s, action, *args):
-        heapq.heappush(self._events, (self.now + delay_s, next(self._order), action, args))
-
-    def run(self, duration_s):
-        events, end = self._events, self.now + duration_s
-        while events and events[0][0] <= end:
-            self.now, _, action, args = heapq.heappop(events)
-            action(*args)
-        self.now = end
-
-    def run_until(self, condition, within_s, what="the condition"):
-        end = self.now + within_s
-        while not (result := condition()):
-            assert self.now < end, f"stuck: waited {within_s} s for {what}"
-            self.run(0.05)
-        return result
