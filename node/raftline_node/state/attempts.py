@@ -73,6 +73,7 @@ def end_attempt(
     progress.close_attempt(state, run, index, outcome, reason)
     ready: list[int] = []
     if outcome == pb.OUTCOME_SUCCEEDED:
+        task.reason = ""  # What it last waited for on YARN.
         task.output.CopyFrom(output or pb.Output())
         for name, value in variables.items():
             run.header.variables[name].CopyFrom(value)
