@@ -51,8 +51,8 @@ async def _keep_at(duty: Duty, term: Term) -> None:
     while term.current:
         try:
             return await duty(term)
-        except Unavailable as error:
-            log.info("%s starts over: %s", duty.__module__, error)
-        except Exception:
+        except* Unavailable as errors:
+            log.info("%s starts over: %s", duty.__module__, errors.exceptions[0])
+        except* Exception:
             log.exception("%s failed, and starts over", duty.__module__)
         await asyncio.sleep(RESTART_DELAY_S)
