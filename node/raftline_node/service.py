@@ -9,11 +9,10 @@ from pathlib import Path
 
 import uvloop
 
-import raftline_node.api
 from raftline_node import agent, logs
+from raftline_node.api import services
 from raftline_node.config import EXIT_FATAL, ConfigError, NodeConfig
 from raftline_node.context import Node
-from raftline_node.discovery import modules_of
 from raftline_node.hosting import upkeep
 from raftline_node.hosting.folders import check_own_settings
 from raftline_node.leader import duties
@@ -33,9 +32,7 @@ async def serve(config: NodeConfig) -> None:
     store.on_failure = _stop
     await network.start(node)
     replica.add_to_server(network.peers)
-    for module in modules_of(raftline_node.api):
-        if hasattr(module, "add_to_servers"):
-            module.add_to_servers(node)
+    services.add_to_servers(node)
     await network.serve()
     # A full collection walks every queued run, and would hold up Raft's heartbeats.
     gc.freeze()
