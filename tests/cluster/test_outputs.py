@@ -80,6 +80,26 @@ def test_a_replace_that_cannot_be_meant_is_refused(cluster, client, tmp_path, to
     assert names(tmp_path) == ["precious"]
 
 
+def test_a_publish_that_fails_its_check_replaces_nothing(client, tmp_path):
+    (tmp_path / "precious").touch()
+    workflow = publishing(tmp_path, NUMBERS, mode="replace")
+    workflow["tasks"]["lake"]["check"] = "rows > 100"
+    lake = by_name(client.run(workflow).wait(60))["lake"]
+    assert (lake.state, lake.effect, names(tmp_path)) == ("failed", "not_applied", ["precious"])
+    assert "rows = 30" in lake.reason
+
+
+def test_an_attempt_meets_no_files_of_its_namesake_from_before_a_restore(cluster, client):
+    handle = client.run({"name": "again", "tasks": {"flaky": FAILS_ONCE}})
+    assert handle.wait(60).state == "failed"
+    output = cluster.storage / "runs" / handle.id / "flaky.2"
+    eventually(lambda: not output.parent.exists())
+    output.mkdir(parents=True)
+    (output / "stale").touch()
+    succeeded(client.recover(handle.id))
+    assert names(output) == ["x"]
+
+
 def test_the_effect_of_a_publish_that_was_lost_is_settled(cluster, client, tmp_path):
     to = tmp_path / "sales"
     to.mkdir()

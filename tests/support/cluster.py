@@ -22,7 +22,8 @@ RAFTLINE = str(Path(sys.executable).with_name("raftline"))
 class Cluster:
     """`with Cluster(tmp_path, settings={"lease": "3s"}) as cluster:`. Its nodes are n1, n2 and so on."""
 
-    def __init__(self, tmp, nodes=3, slots=2, settings=None, env=None):
+    def __init__(self, tmp, nodes=3, slots=2, settings=None, env=None, python=sys.executable):
+        self.python = python
         self.home = Path(tmp) / "home"
         self.storage = self.home / "storage"
         self.names = [f"n{number + 1}" for number in range(nodes)]
@@ -58,7 +59,7 @@ class Cluster:
 
     def start(self, *options):
         """Starts whichever nodes are down, and returns once all are ready."""
-        done = self.run([sys.executable, "-m", "raftline_node", "up", "--detach", "--json", *options])
+        done = self.run([self.python, "-m", "raftline_node", "up", "--detach", "--json", *options])
         self.addresses = {node["name"]: node["address"] for node in json.loads(done.stdout)["nodes"]}
 
     def stop(self):

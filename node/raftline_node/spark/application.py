@@ -14,12 +14,14 @@ from raftline.v1.run_pb2 import Output
 from raftline_node import storage
 from raftline_node.agent.jobs import render
 from raftline_node.engines.base import Exit, Job, TaskFailed
-from raftline_node.spark.installation import SQL_DRIVER
+from raftline_node.spark.installation import S3_ADVICE, SQL_DRIVER
+from raftline_node.spark.published import follow_manifests
 
 SQL_REQUEST = "raftline-sql.json"
 
 _MAX_SQL_BYTES = 8 << 20
 _URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:/")
+_OWN_S3 = re.compile(r"^AWS_|\.fs\.s3a\..*(endpoint|key|credentials|role)")
 # The line that says what went wrong, among a Python or Java stack trace.
 _ERROR_LINE = re.compile(
     r"^(?:SQL failed: (?P<sql>.*)"
@@ -105,8 +107,13 @@ def sql_request(job: Job, spell: Callable[[str], str] = storage.spark_uri) -> di
             inputs[name] = [spell(output.uri) for output in written]
         else:
             no_view[name] = "its files are not all Parquet; read them with `ingest: {path: ...}`"
+    text, published = sql_text(job), dict[str, Any]()
+    # A task with S3 settings of its own may mean another store than the node's.
+    if not any(map(_OWN_S3.search, [*job.task_env, *job.spec.spark_options.conf])):
+        text, published = follow_manifests(text, spell)
     return {
-        "text": sql_text(job),
+        "text": text,
+        "published": published,
         "params": {name: MessageToDict(value) for name, value in job.values.items()},
         "inputs": inputs,
         "no_view": no_view,
@@ -132,6 +139,8 @@ def sql_text(job: Job) -> str:
 
 def require_success(exit: Exit) -> None:
     """Fails with the error itself, as Spark's last line is mostly the end of a stack trace or a plan."""
+    if exit.code and "S3AFileSystem not found" in exit.tail:
+        raise TaskFailed(f"Spark's S3 connector is not on this node, and could not be fetched; {S3_ADVICE}")
     errors = list(_ERROR_LINE.finditer(exit.tail)) if exit.code > 0 else []
     if not errors:
         return exit.require_success()

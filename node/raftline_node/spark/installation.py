@@ -27,7 +27,25 @@ PRIVATE_CONF = {
     "spark.authenticate": "true",
     "spark.ui.enabled": "false",
 }
+S3_ADVICE = (
+    "run `python -m raftline_node.spark.installation --s3` there, or copy its folder from another machine"
+)
 _STEP_TIMEOUT_S = 3600
+# The connector for the Spark that is tested. Those of other versions are taken as Maven serves them.
+_SHA256 = {
+    "org.apache.hadoop_hadoop-aws-3.5.0.jar": (
+        "66bd9eefb938b1a1657487324b63c13df2d8b17164a1dd24e0ef37b905bc5baa"
+    ),
+    "org.wildfly.openssl_wildfly-openssl-2.2.5.Final.jar": (
+        "71fb7932f99a727edb23c5a2cb8c6855ac7196fad41aa0669b3998e277165154"
+    ),
+    "software.amazon.awssdk_bundle-2.35.4.jar": (
+        "db4b55f24ad1b4e70f17eb1717a4de76a8dadc5a27d764be7c44ff67b2c1c677"
+    ),
+    "software.amazon.s3.analyticsaccelerator_analyticsaccelerator-s3-1.3.1.jar": (
+        "4959a9747cbb479c73c3ffbcd479bee5b014f8b2880994585a8693fb9d24675e"
+    ),
+}
 _TRAINING_SQL = """
     INSERT OVERWRITE DIRECTORY 'a' USING parquet
     SELECT id, id % 7 AS k, string(id) AS s, id / 3.0 AS d, current_date() AS day FROM range(1000);
@@ -99,22 +117,37 @@ def make_class_archive(cache: Path) -> None:
         _run(draft, java(), *dump, "-cp", class_path())
 
 
+def _hadoop_version() -> str:
+    return next(spark_home().glob("jars/hadoop-client-api-*.jar")).stem.removeprefix("hadoop-client-api-")
+
+
+def s3_folder(cache: Path) -> Path:
+    return cache / f"hadoop-aws-{_hadoop_version()}"
+
+
+def check_jars(folder: Path) -> None:
+    for jar in folder.iterdir():
+        with jar.open("rb") as file:
+            if jar.name in _SHA256 and hashlib.file_digest(file, "sha256").hexdigest() != _SHA256[jar.name]:
+                raise SetupError(f"{jar.name} was fetched, but its SHA-256 is wrong, so it is not used")
+
+
 def s3_class_path(cache: Path) -> str:
     """Hadoop's S3 connector, which pyspark lacks. Spark's own --packages fetches it, the first time."""
-    jars = spark_home() / "jars"
-    if any(jars.glob("hadoop-aws-*.jar")):
+    if any(spark_home().glob("jars/hadoop-aws-*.jar")):
         return ""
-    version = next(jars.glob("hadoop-client-api-*.jar")).stem.removeprefix("hadoop-client-api-")
-    folder = cache / f"hadoop-aws-{version}"
+    folder = s3_folder(cache)
     with _making(folder) as draft:
         if draft:
-            package = f"org.apache.hadoop:hadoop-aws:{version}"
+            package = f"org.apache.hadoop:hadoop-aws:{_hadoop_version()}"
             print(f"Fetching {package} (about 700 MB) into {folder}, once", file=sys.stderr, flush=True)
             (draft / "nothing.py").touch()
             try:
                 _submit(draft, "--packages", package, "--conf", f"spark.jars.ivy={draft}/ivy", "nothing.py")
             except SetupError as error:
-                raise SetupError(f"S3 needs {package}: put it and its dependencies in {folder}") from error
+                advice = f"put it and its dependencies in {folder}"
+                raise SetupError(f"S3 needs {package}, which Maven did not give: {advice}") from error
+            check_jars(draft / "ivy/jars")
             (draft / "ivy/jars").replace(draft / "made")
     return str(folder / "*")
 

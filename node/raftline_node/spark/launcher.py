@@ -11,6 +11,7 @@ import re
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,8 +22,13 @@ from raftline_node.spark.sql_driver import METASTORE_WAIT_S
 _ARCHIVE_AFTER_S = 45
 
 
+def _cache_with(request: dict[str, Any], place: Callable[[Path], Path]) -> Path:
+    """The first cache that has the thing, or else the last, which is this account's own."""
+    caches = [Path(cache) for cache in request["caches"]]
+    return next((cache for cache in caches if os.access(place(cache), os.R_OK)), caches[-1])
+
+
 def _become_spark_submit(request: dict[str, Any], private: Path, environment: dict[str, str]) -> NoReturn:
-    cache = Path(request["cache"])
     conf = dict(request["conf"])
     temporary = private / "tmp"
     temporary.mkdir(exist_ok=True)
@@ -32,11 +38,11 @@ def _become_spark_submit(request: dict[str, Any], private: Path, environment: di
         f"-Dlog4j2.configurationFile={(installation.HERE / 'log4j2.properties').as_uri()}",
         "-XX:-UsePerfData",
     ]
-    archive = installation.class_archive(cache)
+    archive = installation.class_archive(_cache_with(request, installation.class_archive))
     given = " ".join([*conf.values(), *environment.values()])
     # Java 17 can crash when something that rewrites classes meets archived ones.
     rewrites_classes = re.search(r"-javaagent|-agent(lib|path)|FlightRecord", given)
-    if archive.exists() and "spark.driver.extraClassPath" not in conf and not rewrites_classes:
+    if os.path.exists(archive) and "spark.driver.extraClassPath" not in conf and not rewrites_classes:
         conf["spark.driver.extraClassPath"] = installation.class_path()
         options += [f"-XX:SharedArchiveFile={archive}", "-Xlog:cds=off", "-Xlog:class+path=off"]
     # The JVM refuses to start with two collectors.
@@ -50,7 +56,7 @@ def _become_spark_submit(request: dict[str, Any], private: Path, environment: di
     paths = [environment.get("SPARK_DIST_CLASSPATH"), request["hive_conf_dir"]]
     if request["s3"]:
         try:
-            paths.append(installation.s3_class_path(cache))
+            paths.append(installation.s3_class_path(_cache_with(request, installation.s3_folder)))
         except (installation.SetupError, OSError) as error:
             print(error, file=sys.stderr, flush=True)  # A task that only mentions S3 can do without.
     environment["SPARK_DIST_CLASSPATH"] = os.pathsep.join(filter(None, paths))
@@ -92,8 +98,9 @@ def host(request_json: str) -> NoReturn:
     request = json.loads(request_json)
     private = Path.cwd()
     private.chmod(0o700)
-    if not installation.class_archive(Path(request["cache"])).exists():
-        later = ["--cache", request["cache"], "--after", str(_ARCHIVE_AFTER_S)]
+    cache = _cache_with(request, installation.class_archive)
+    if not os.path.exists(installation.class_archive(cache)):
+        later = ["--cache", str(cache), "--after", str(_ARCHIVE_AFTER_S)]
         quiet = subprocess.DEVNULL
         argv = [sys.executable, "-P", "-m", installation.__name__, *later]
         subprocess.Popen(argv, stdin=quiet, stdout=quiet, stderr=quiet)

@@ -148,10 +148,16 @@ def launch(job: Job, application: Application, environment: Mapping[str, str] | 
         raise TaskFailed(f"spark.master cannot be {master}: use local[N] here, or `engine: yarn`")
     env = _spark_environment() | job.task_env | environment
     application, env = _name_local_storage(job, application, env)
+    if job.spec.HasField("spark") and application.app.endswith(".py") and storage.is_local(job.output_uri):
+        python_path = [str(installation.HERE / "startup"), (job.env | env).get("PYTHONPATH")]
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
+        env["RAFTLINE_LENT_FOLDER"] = job.output_uri
     text = _visible_text(job, application)
     uses_s3, hive = bool(_S3.search(text)), bool(_HIVE.search(text))
     cache = Path(f"~{job.user}/.cache/raftline").expanduser() if job.user else installation.default_cache()
-    jvm: dict[str, Any] = {"cache": str(cache), "hive_conf_dir": _hive_conf_dir(), "s3": uses_s3}
+    # What an admin or an image has made ahead of need is in the node's cache, where task_user cannot write.
+    caches = [str(installation.default_cache()), str(cache)]
+    jvm: dict[str, Any] = {"caches": caches, "hive_conf_dir": _hive_conf_dir(), "s3": uses_s3}
     jvm_conf = installation.PRIVATE_CONF | {"spark.driver.memory": job.node.setting(settings.SPARK_MEMORY)}
     conf = _DEFAULT_CONF | _metastore_conf(job) | (s3_conf(os.environ | job.task_env) if uses_s3 else {})
     conf |= application.conf

@@ -8,6 +8,7 @@ The request, made by `application.sql_request`:
     params     name -> Value, as protobuf's JSON
     inputs     view name -> URIs of datasets
     no_view    input name -> why it is not a view
+    published  optional: view name -> `format`, and `parts`, each a `uri` and `columns` of Values to add
     output     the URI for the last statement's result
     metastore  optional: `lock`, a file to hold while it is open, or `refusal`, why there is none
 """
@@ -15,6 +16,7 @@ The request, made by `application.sql_request`:
 from __future__ import annotations
 
 import decimal
+import functools
 import json
 import os
 import re
@@ -53,6 +55,7 @@ _SESSION_ONLY = re.compile(
 )
 # Statements that fail before doing anything if they name a table that the session does not have.
 _FAILS_CLEANLY = re.compile(r"\(|(SELECT|WITH|VALUES|FROM|TABLE|INSERT|MERGE|UPDATE|DELETE|EXPLAIN)\b")
+_QUERY = re.compile(r"\(|(SELECT|WITH|VALUES|FROM|TABLE)\b")
 _NEEDS_METASTORE = re.compile(
     r"\[((TABLE_OR_VIEW|SCHEMA|ROUTINE)_NOT_FOUND|UNRESOLVED_ROUTINE|NO_HANDLER_FOR_UDAF|\w+_HIVE_SUPPORT)"
 )
@@ -69,7 +72,7 @@ class Statement(NamedTuple):
     code: str
 
 
-def _tokens(text: str) -> Iterator[re.Match[str]]:
+def tokens(text: str) -> Iterator[re.Match[str]]:
     position = 0
     while token := _TOKEN.search(text, position):
         position = token.end()
@@ -88,7 +91,7 @@ def _tokens(text: str) -> Iterator[re.Match[str]]:
 
 def split_statements(text: str) -> list[Statement]:
     groups: list[list[re.Match[str]]] = [[]]
-    for token in _tokens(text):
+    for token in tokens(text):
         # A script, BEGIN ... END, has semicolons of its own and runs to the end of the text.
         if token["end"] and not (groups[-1] and groups[-1][0][0].upper() == "BEGIN"):
             groups.append([])
@@ -146,10 +149,13 @@ class Session:
             builder.config(key, given.get(key, value))
         spark = builder.config("spark.sql.catalogImplementation", catalog).getOrCreate()
         for name, uris in self._request["inputs"].items():
-            first, *others = [spark.read().parquet(re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri)) for uri in uris]
-            for other in others:
-                first = first.unionByName(other, True)
-            first.createTempView("`{}`".format(name.replace("`", "``")))
+            _make_view(name, [_read(spark, "parquet", uri) for uri in uris])
+        for name, view in self._request.get("published", {}).items():
+            frames = [_read(spark, view["format"], part["uri"]) for part in view["parts"]]
+            for index, part in enumerate(view["parts"]):
+                for column, value in part["columns"].items():
+                    frames[index] = frames[index].withColumn(column, self._literal(value))
+            _make_view(name, frames)
         return spark
 
     def _open_metastore(self) -> None:
@@ -232,6 +238,15 @@ class Session:
         return functions.lit(content)
 
 
+def _read(spark: Any, file_format: str, uri: str) -> Any:
+    return spark.read().format(file_format).load(re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri))
+
+
+def _make_view(name: str, frames: list[Any]) -> None:
+    union = functools.reduce(lambda first, other: first.unionByName(other, True), frames)
+    union.createTempView("`{}`".format(name.replace("`", "``")))
+
+
 def _message(error: Py4JJavaError) -> str:
     """Spark's own words: those of the deepest cause that has an error class, else of the deepest."""
     causes = [error.java_exception]
@@ -252,6 +267,13 @@ def run(jvm: Jvm, request: dict[str, Any]) -> None:
             for number, statement in enumerate(statements, 1):
                 place = f"statement {number} (line {statement.line})"
                 result = session.run(statement)
+                # Spark leaves a query undone until its rows are asked for, and it may be an assert_true().
+                if (
+                    number < len(statements)
+                    and _QUERY.match(statement.code.upper())
+                    and len(result.columns())
+                ):
+                    result.write().format("noop").mode("overwrite").save()
             if len(result.columns()):
                 result.write().mode("overwrite").parquet(request["output"])
         finally:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -127,6 +128,7 @@ def test_a_failure_names_its_cause(client, tmp_path):
     tasks = {
         "query": {"sql": "SELECT 1;\n\nSELECT nmae FROM VALUES ('a') AS t(name)"},
         "typo": {"sql": "SELCT 1"},
+        "assertion": {"sql": "SELECT assert_true(count(*) > 5, 'too few') FROM range(2); SELECT 1 AS one"},
         "script": {"spark": {"app": "job.py"}},
         "missing": {"spark": {"app": "${app}"}},
     }
@@ -134,6 +136,7 @@ def test_a_failure_names_its_cause(client, tmp_path):
     ended = by_name(client.run(workflow, folder=write_folder(tmp_path, {"job.py": script})).wait(200))
     assert {task.state for task in ended.values()} == {"failed"}
     assert "statement 2 (line 3): [UNRESOLVED_COLUMN" in ended["query"].reason
+    assert "statement 1 (line 1)" in ended["assertion"].reason and "too few" in ended["assertion"].reason
     assert "Syntax error at or near 'SELCT'" in ended["typo"].reason
     assert "exited with code 1: ValueError: no such customer" in ended["script"].reason
     assert "there is no file none.py" in ended["missing"].reason
@@ -205,6 +208,28 @@ def test_a_script_has_its_options_and_leaves_nothing_to_the_next(client, tmp_pat
     assert "from the JVM" in handle.logs("first") and "from the JVM" not in handle.logs("second")
     assert by_name(run)["first"].rows == 2
     assert run.variables == {"word": "--two words"}
+
+
+BOTH_WAYS = """
+    import os, sys
+    from pyspark.sql import SparkSession
+    output = os.environ["RAFTLINE_OUTPUT"]
+    if sys.argv[1] == "frame":
+        SparkSession.builder.getOrCreate().range(3).write.parquet(output + "/")
+    with open(output + "/_notes.txt", "w") as notes:
+        notes.write(sys.modules["sitecustomize"].WHOSE)
+"""
+
+
+def test_a_script_writes_plain_files_and_frames_to_its_output(client, tmp_path):
+    files = {"both.py": BOTH_WAYS, "site/sitecustomize.py": "WHOSE = 'the site'"}
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    tasks = {way: {"spark": {"app": "both.py", "args": [way]}, "env": env} for way in ("plain", "frame")}
+    ended = by_name(
+        succeeded(client.run({"name": "ways", "tasks": tasks}, folder=write_folder(tmp_path, files)))
+    )
+    assert ended["frame"].rows == 3
+    assert {Path(task.output.uri, "_notes.txt").read_text() for task in ended.values()} == {"the site"}
 
 
 def test_a_jvm_serves_one_user_and_tasks_with_no_needs_of_their_own(cluster, warm):

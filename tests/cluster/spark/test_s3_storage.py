@@ -1,5 +1,6 @@
 """A node whose storage is S3, at a site that has a hive-site.xml."""
 
+import datetime
 import json
 
 import pytest
@@ -64,6 +65,25 @@ def test_data_goes_through_s3_from_a_command_to_a_publish(cluster, s3, tmp_path)
     client.purge(handle.id)
     eventually(lambda: not [key for key in s3.keys(root) if handle.id in key], interval_s=0.2)
     assert len(s3.keys(to)) == 3
+
+
+def test_sql_reads_what_was_published_by_its_plain_name(cluster, s3):
+    lake = s3.new_folder()
+    to = {"from": "rows", "to": lake + "/day=${item}", "mode": "replace", "partition_by": ["odd"]}
+    deliver = {
+        "rows": {"sql": "SELECT id, id % 2 AS odd FROM range(3)"},
+        "lake": {"for_each": "${days}", "publish": to},
+    }
+    query = f"""
+        SELECT day, sum(id) AS total, sum(odd) AS odd,
+          (SELECT count(*) FROM parquet.`{lake}/day=2027-01-01`) AS n
+        FROM parquet.`{lake}` sales GROUP BY 1 ORDER BY 1"""
+    phases = [{"name": "deliver", "tasks": deliver}, {"name": "read", "tasks": {"back": {"sql": query}}}]
+    days = ["2027-01-01", "2027-01-02"]
+    handle = cluster.client().run({"name": "lake", "params": {"days": days}, "phases": phases})
+    succeeded(handle)
+    expected = [{"day": datetime.date.fromisoformat(day), "total": 3, "odd": 1, "n": 3} for day in days]
+    assert records(handle, "back") == expected
 
 
 def test_tables_go_to_the_sites_metastore(cluster, site):
