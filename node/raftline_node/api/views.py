@@ -102,7 +102,8 @@ def _attempt_events(run: Run) -> Iterator[pb.Event]:
                     f": {attempt.reason}" if attempt.reason else ""
                 )
                 if attempt.outcome == pb.OUTCOME_SUCCEEDED and attempt.number == len(task.attempts):
-                    message += f", with {task.output.rows:,} rows" if task.output.HasField("rows") else ""
+                    rows = f"{task.output.rows:,} row{'s' * (task.output.rows != 1)}"
+                    message += f", with {rows}" if task.output.HasField("rows") else ""
                 news.append((attempt.ended_ms, outcome, message))
             for time_ms, kind, message in news:
                 if time_ms:

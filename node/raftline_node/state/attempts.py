@@ -141,7 +141,7 @@ def _lost(state: State, run: Run, index: int, reason: str) -> None:
     elif not counted and record.automatic_recoveries >= state.setting(settings.MAX_RECOVERIES):
         used_up = f"it has had its {record.automatic_recoveries} automatic recoveries"
         progress.halt(state, run, stored.HALT_INTERRUPT, f"{what}; {used_up}")
-    elif _must_go_back(run):
+    elif _must_go_back(run, counted):
         record.automatic_recoveries += 1
         progress.halt(state, run, stored.HALT_RECOVER, what)
     else:
@@ -151,12 +151,13 @@ def _lost(state: State, run: Run, index: int, reason: str) -> None:
         progress.line_up(state, run, index)
 
 
-def _must_go_back(run: Run) -> bool:
+def _must_go_back(run: Run, counted: bool) -> bool:
     """Whether recovery repeats more than the lost task."""
     if run.in_finally:
         return False
     if run.plan.checkpoints[run.record.phase] != CHECKPOINT_TASK:
         return True
-    return any(
+    # The scan has just been made for another attempt that was lost with the same node.
+    return not counted and any(
         task.attempts and task.state == SUCCEEDED and not run.is_kept(i) for i, task in enumerate(run.tasks)
     )

@@ -2,9 +2,24 @@
 
 import logging
 
-import raftline_node.state
-from raftline_node.discovery import modules_of
-from raftline_node.state import audit, requests
+from raftline_node.state import (
+    access,
+    attempts,
+    audit,
+    cache,
+    cluster,
+    connections,
+    control,
+    deployments,
+    folders,
+    housekeeping,
+    membership,
+    nodes,
+    recovery,
+    requests,
+    submit,
+    yarn,
+)
 from raftline_node.state.caller import SYSTEM, Caller
 from raftline_node.state.control import sweep
 from raftline_node.state.dispatch import dispatch
@@ -17,7 +32,23 @@ from raftline_node.v1.state_pb2 import StoredResult
 
 log = logging.getLogger(__name__)
 
-modules_of(raftline_node.state)
+# Importing them fills HANDLERS.
+COMMAND_MODULES = (
+    access,
+    attempts,
+    cache,
+    cluster,
+    connections,
+    control,
+    deployments,
+    folders,
+    housekeeping,
+    membership,
+    nodes,
+    recovery,
+    submit,
+    yarn,
+)
 
 
 def apply(state: State, time_ms: int, payload: bytes) -> bytes:
