@@ -9,6 +9,7 @@ from typing import cast
 
 from raftline.v1 import run_pb2 as pb
 from raftline.workflow.errors import WorkflowError
+from raftline_node import storage
 from raftline_node.agent import results
 from raftline_node.agent.folders import Folders
 from raftline_node.agent.jobs import attempt_id, fill_environment, make_job
@@ -162,6 +163,13 @@ class Assignment:
             job = self._job = make_job(self._tools.node, self._run, self.index)
             await self._tools.folders.make(job, self._digest)
             fill_environment(job)
+            if job.run.recoveries and not self._on_yarn:
+                # A restored cluster uses attempt numbers again, and the old one's files may be there.
+                # On YARN submitters share a number, so one that wakes late could delete a finished output.
+                root = storage.storage_root(job.node)
+                await asyncio.to_thread(
+                    storage.clear_attempt, root, job.run.id, job.spec.name, job.attempt.number
+                )
             prepared = await engine_for(job).prepare(job)
             if job.user:
                 for folder in (job.path, job.scratch()):
