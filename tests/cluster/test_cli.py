@@ -55,8 +55,9 @@ TOUR = [
     ("abort HELD", 0, "Aborted run"),
     ("abort --all --json", 0, '"count": 0'),
     ("deploy nightly.yaml --name prod -p fixed=/", 0, "prod is now at version 1"),
-    ("workflows", 0, r"prod +1 +admin +0 0 1 1 \* UTC"),
+    ("workflows", 0, r"prod +1 +admin +0 0 1 1 \* UTC +\d+-01-01 00:00:00 UTC"),
     ("run prod --param-file params.yaml --priority 5 --refresh --json", 0, '"greeted": "file"'),
+    ("run hello", 2, "write `raftline run hello/`"),
     ("run prdo", 2, "raftline workflows"),
     ("pause prod", 0, "Paused"),
     ("resume prod", 0, "Resumed"),
@@ -133,6 +134,7 @@ def start(cluster, *arguments, **options):
 
 
 def test_a_tour_of_every_command(cluster, project):
+    cluster.cli("init", project / "hello")
     (project / "params.yaml").write_text("who: file\n")
     (project / "copy.yaml").write_text("tasks:\n  orders: {ingest: {connection: shop, table: orders}}\n")
     with closing(sqlite3.connect(project / "shop.db")) as database, database:
@@ -178,7 +180,8 @@ def test_json_has_the_documented_shape_and_a_key_gives_the_same_run(cluster, pro
     task = run["tasks"][0]
     assert task.items() >= {"name": "greet", "phase": "first", "rows": None, "cache": None}.items()
     assert task["attempts"][0].items() >= {"number": 1, "outcome": "succeeded", "yarn_id": None}.items()
-    assert run["id"] in [each["id"] for each in json.loads(cluster.cli("runs", "--json").stdout)]
+    assert run in json.loads(cluster.cli("runs", "--json").stdout)
+    assert run | {"phases": [], "tasks": []} in json.loads(cluster.cli("runs", "--json", "--brief").stdout)
     status = json.loads(cluster.cli("cluster", "status", "--json").stdout)
     assert status["leader"] in cluster.names and status["term"] >= 1
     assert status["nodes"][0].keys() >= {"name", "address", "role", "state", "pid", "manager_pid", "console"}
@@ -200,6 +203,27 @@ def test_ctrl_c_stops_watching_and_not_the_run(cluster, project):
     assert watcher.returncode == 130 and f"raftline wait {run_id}" in err and "Traceback" not in err
     (project / "gate").touch()
     assert cluster.cli("wait", run_id).returncode == 0
+
+
+@pytest.mark.parametrize("options", [["--json"], ["--json", "--resilience-timeout=60"]])
+def test_a_reader_that_has_gone_does_not_make_a_failed_run_exit_0(cluster, project, options):
+    run = cluster.client().run(project / "nightly.yaml").wait()
+    reading, writing = os.pipe()
+    os.close(reading)
+    watcher = start(cluster, "wait", run.id, *options, stdout=writing, stderr=writing)
+    os.close(writing)
+    assert watcher.wait(60) == 141
+
+
+def test_a_tracebacks_tail_keeps_the_users_own_line(cluster, project):
+    (project / "site-packages").mkdir()
+    (project / "site-packages" / "deep.py").write_text(
+        "".join(f"def f{n}():\n    return f{n + 1}()\n" for n in range(20))
+    )
+    (project / "mine.py").write_text("import deep\ndeep.f0()\n")
+    (project / "bug.yaml").write_text("tasks: {a: {command: PYTHONPATH=site-packages python mine.py}}")
+    said = cluster.cli("run", project / "bug.yaml", check=False).stderr
+    assert 'mine.py", line 2' in said and "NameError" in said
 
 
 def test_following_a_log_goes_on_into_the_next_attempt(cluster, project):
@@ -233,6 +257,10 @@ def test_a_terminal_gets_a_live_table(cluster, project):
 def test_login_needs_only_an_address_and_a_token_and_roles_give_exit_4(cluster, project):
     made = cluster.client().create_token("guest", role="viewer")
     away = {"env": {"RAFTLINE_HOME": str(project / ".away")}, "check": False}
+    for wrong in ("", "nonsense", made.secret[:-32] + "0" * 32):
+        env = away["env"] | {"RAFTLINE_ADDRESS": cluster.addresses["n2"], "RAFTLINE_TOKEN": wrong}
+        done = cluster.cli("runs", env=env, check=False)
+        assert done.returncode == 4 and "token" in done.stderr
     assert cluster.cli("login", cluster.addresses["n2"], input=made.secret + "\r\n", **away).returncode == 0
     assert len(json.loads((project / ".away" / "profile.json").read_text())["addresses"]) == 3
     assert cluster.cli("runs", **away).returncode == 0
@@ -267,6 +295,7 @@ def test_run_local_needs_no_cluster_and_leaves_nothing(cluster, project, tmp_pat
     env = {"RAFTLINE_HOME": str(scratch / "home"), "TMPDIR": str(scratch)}
     done = cluster.cli("run", project / "nightly.yaml", "--local", env=env, check=False)
     assert done.returncode == 1 and "no route" in done.stderr
+    assert "hello world" in done.stderr and "greeted=world" in done.stderr
     assert not list(scratch.iterdir())
     assert not [
         p for p in psutil.process_iter(["cmdline"]) if str(scratch) in " ".join(p.info["cmdline"] or ())

@@ -3,7 +3,7 @@
 import asyncio
 import codecs
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from raftline._api.sources import Folder, Source, WorkflowLike, to_params
 from raftline._api.submissions import Submitter
 from raftline._connection.transport import new_request_id
 from raftline._record import enum_number
-from raftline.errors import InvalidRequestError
+from raftline.errors import InvalidRequestError, NotFoundError
 from raftline.results import Aborted, Event, Preview, Run, Task
 from raftline.v1 import run_pb2
 from raftline.v1 import run_service_pb2 as api
@@ -20,6 +20,7 @@ from raftline.v1 import run_service_pb2 as api
 _BULK_WINDOW = 3000
 _LARGEST_PAGE = 1000
 _PREVIEW_LIMIT_S = 60.0
+_READS_AT_ONCE = 16
 
 
 class AsyncRunHandle:
@@ -144,9 +145,15 @@ class RunCalls(Calls):
         return Run.from_message(response.run)
 
     async def runs(
-        self, *, workflow: str = "", state: str | Sequence[str] = (), user: str = "", limit: int | None = 50
+        self,
+        *,
+        workflow: str = "",
+        state: str | Sequence[str] = (),
+        user: str = "",
+        limit: int | None = 50,
+        with_tasks: bool = False,
     ) -> list[Run]:
-        """Newest first, without their tasks. A `limit` of None lists all."""
+        """Newest first. A `limit` of None lists all. `with_tasks` costs a further call for each run."""
         if limit is not None and limit < 1:
             raise InvalidRequestError("The limit must be 1 or more.")
         words = [state] if isinstance(state, str) else state
@@ -159,7 +166,21 @@ class RunCalls(Calls):
                 found.append(Run.from_message(message))
                 if len(found) == limit:
                     break
+        if with_tasks:
+            wanted = {word.lower() for word in words}
+            found = [run for run in await self._read_whole(found) if not wanted or run.state in wanted]
         return found
+
+    async def _read_whole(self, runs: list[Run]) -> list[Run]:
+        whole: dict[str, Run] = {}
+
+        async def read(run: Run) -> None:
+            with suppress(NotFoundError):  # It was purged since it was listed.
+                whole[run.id] = await self.status(run.id)
+
+        for start in range(0, len(runs), _READS_AT_ONCE):
+            await asyncio.gather(*map(read, runs[start : start + _READS_AT_ONCE]))
+        return [whole[run.id] for run in runs if run.id in whole]
 
     async def wait(self, run: str, timeout_s: float | None = None) -> Run:
         """Returns the run once it has ended, however it ended. Raises TimeoutError after `timeout_s`."""

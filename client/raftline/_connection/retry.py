@@ -9,7 +9,7 @@ from grpc.aio import AioRpcError
 
 from raftline._connection.failures import Miss, interpret
 from raftline._connection.target import Target
-from raftline.errors import RaftlineError, UnavailableError
+from raftline.errors import NotAllowedError, RaftlineError, UnavailableError
 
 T = TypeVar("T")
 
@@ -110,6 +110,14 @@ class Tries(Generic[T]):
 
     def _stop_if_hopeless(self) -> None:
         reasons = {miss.reason for miss in self._misses.values()}
+        if reasons == {"UNTRUSTED"} and not self._target.ca:
+            # The token stands in for the CA, so it is the token that is missing or wrong.
+            problem = "The token is not this cluster's" if self._target.token else "There is no token"
+            raise NotAllowedError(
+                f"{problem}. Give one with `raftline login` or RAFTLINE_TOKEN. If the site has its own "
+                f"certificates, give their CA with --ca or RAFTLINE_CA. {self._findings()}.",
+                "UNAUTHENTICATED",
+            )
         if reasons == {"UNTRUSTED"}:
             raise UnavailableError(
                 f"{self._findings()}. Give the cluster's CA with `raftline login --ca FILE` or RAFTLINE_CA.",

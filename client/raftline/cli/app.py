@@ -55,7 +55,17 @@ cluster within the resilience timeout; 4 not allowed.
 """
 
 
+class _ReaderGone(Exception):
+    """Gets a broken pipe past Typer, which would exit with the code of a run that failed."""
+
+
 class _SectionedGroup(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise _ReaderGone from None
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, modules in SECTIONS.items():
             names = " ".join(modules.values()).split()
@@ -140,8 +150,11 @@ def run(arguments: list[str]) -> int:
     except RaftlineError as error:
         _complain(str(error), _next_step(error, arguments))
         return error.exit_code
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (BrokenPipeError, _ReaderGone):
+        # The outcome went unheard, and may have been a failure. Python's last flush must not raise again.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return common.READER_GONE
     except OSError as error:
         _complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         return 2
@@ -165,6 +178,9 @@ def _next_step(error: RaftlineError, arguments: list[str]) -> str:
         return ""
     command = next((word for word in arguments if word in _MODULES), "")
     if error.reason == "NOT_FOUND":
+        folders = [word for word in arguments[1:] if os.path.isfile(f"{word}/workflow.yaml")]
+        if command == "run" and folders:
+            return f"To run the folder of that name, write `raftline run {folders[0]}/`."
         lists = {"running": "workflows", "deployments": "workflows", "cluster": "cluster status"}
         listing = (
             f"{command} list" if command in GROUPS and command != "cluster" else lists.get(_MODULES[command])

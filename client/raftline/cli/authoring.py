@@ -71,6 +71,6 @@ def graph(file: File, as_json: Json = False) -> None:
 
 
 @command("schema", "> raftline.schema.json")
-def schema(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+def schema(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False) -> None:
     """Print the JSON Schema of workflow files, for editors."""
     print(json.dumps(workflow.json_schema(), indent=2))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., None])
 
 INTERRUPTED = 130
+READER_GONE = 141  # As for a program that SIGPIPE ends.
 COUNT: dict[str, Any] = {"min": 1, "max": 10**9}
 
 commands: dict[tuple[str, ...], tuple[Callable[..., None], dict[str, Any]]] = {}

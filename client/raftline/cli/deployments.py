@@ -2,12 +2,14 @@
 
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
 from raftline.cli.common import Json, ParamFile, Params, Timeout, command, connect, read_params
 from raftline.cli.output import done, print_list
 from raftline.errors import InvalidRequestError
+from raftline.results import Deployment
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A deployed workflow.")]
 
@@ -50,11 +52,19 @@ def workflows(as_json: Json = False, timeout: Timeout = None) -> None:
             each.version,
             each.owner,
             each.schedule and f"{each.schedule.cron} {each.schedule.timezone or 'UTC'}",
-            "paused" if each.paused else each.next_tick_at,
+            "paused" if each.paused else _next_tick(each),
             each.deployed_at,
         ],
         "No workflows are deployed. Add one with `raftline deploy FILE`.",
     )
+
+
+def _next_tick(deployment: Deployment) -> str:
+    """In the schedule's own zone, so that it reads as the cron line beside it does."""
+    if not (deployment.schedule and deployment.next_tick_at):
+        return ""
+    zone = ZoneInfo(deployment.schedule.timezone or "UTC")
+    return f"{deployment.next_tick_at.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
 @command("pause", "nightly")

@@ -1,24 +1,29 @@
 """Follows a run to its end: a live table at a terminal, and plain lines elsewhere."""
 
 import os
+import re
 import sys
 import time
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from typing import Protocol
 
 import typer
 
 from raftline.cli import describe
 from raftline.cli.common import INTERRUPTED
-from raftline.cli.output import clean, clean_lines, count, note, paint, print_json
+from raftline.cli.output import cell_text, clean, clean_lines, count, note, paint, print_json
 from raftline.client import Client, RunHandle
 from raftline.errors import RaftlineError, UnavailableError
 from raftline.results import Run, Task
 
 _PROGRESS_LINE_EVERY_S = 10.0
-_TAIL_BYTES = 4000
+_TAIL_BYTES = 16_000
 _TAIL_LINES = 15
 _TAILS = 3
+_LAST_WORDS = 10
+# In a Python traceback these would push the user's own line out of the tail.
+_LIBRARY_FRAMES = re.compile(r'(^  File ".*(site-packages|\.zip)/.*\n(    .*\n)*)+', re.MULTILINE)
 
 
 class Display(Protocol):
@@ -46,10 +51,16 @@ class PlainLines:
             due = task.state == "running" and task.progress and quiet_s > _PROGRESS_LINE_EVERY_S
             if task.state != "pending" and (due or news != self._said.get(task.name)):
                 self._said[task.name], self._said_at_s[task.name] = news, time.monotonic()
-                note(f"{time.strftime('%H:%M:%S')} {_line(task)}")
+                note(f"{_time_of_news(task).astimezone():%H:%M:%S} {_line(task)}")
 
     def close(self) -> None:
         pass
+
+
+def _time_of_news(task: Task) -> datetime:
+    """A watch that begins late tells of tasks that ended long before."""
+    ended = task.attempts[-1].ended_at if task.attempts and task.state in ("succeeded", "failed") else None
+    return ended or datetime.now(UTC)
 
 
 def _line(task: Task) -> str:
@@ -78,7 +89,7 @@ def watch(client: Client, run_id: str) -> Run:
     return run
 
 
-def follow(client: Client, run_id: str, as_json: bool, *, lasting: bool = True) -> None:
+def follow(client: Client, run_id: str, as_json: bool, *, lasting: bool = True, file: str = "FILE") -> None:
     """Watches a run, says how it ended and exits accordingly. It is `lasting` if its cluster outlives us."""
     try:
         run = watch(client, run_id)
@@ -86,14 +97,25 @@ def follow(client: Client, run_id: str, as_json: bool, *, lasting: bool = True) 
         if lasting:
             note(f"Stopped watching, which does not stop the run. Watch again with `raftline wait {run_id}`.")
         raise typer.Exit(INTERRUPTED) if isinstance(error, KeyboardInterrupt) else error from None
+    if not lasting:
+        _note_results(client, run)
     note_log_tails(client, run)
     note(paint(clean_lines(describe.run_outcome(run)), run.state, sys.stderr), trusted=True)
-    for step in describe.next_steps(run) if lasting else ():
+    for step in describe.next_steps(run, file) if lasting else ():
         note(step)
     if as_json:
         print_json(run)
     if run.state != "succeeded":
         raise typer.Exit(1)
+
+
+def _note_results(client: Client, run: Run) -> None:
+    """What would otherwise go unseen, with the cluster."""
+    programs = [task for task in run.tasks if task.state == "succeeded" and task.kind in ("command", "spark")]
+    for task in programs[-_LAST_WORDS:]:
+        _note_log_tail(client, run, task)
+    if run.variables:
+        note(f"Variables: {cell_text(run.variables)}")
 
 
 def note_log_tails(client: Client, run: Run) -> None:
@@ -106,7 +128,7 @@ def _note_log_tail(client: Client, run: Run, task: Task) -> None:
         tail = "".join(client.stream_logs(run.id, task.name, follow=False, tail_bytes=_TAIL_BYTES))
         if tail.strip():
             note(f"The log of {task.name} ends with:")
-            for line in tail.splitlines()[-_TAIL_LINES:]:
+            for line in _LIBRARY_FRAMES.sub("  ...\n", tail).rstrip().splitlines()[-_TAIL_LINES:]:
                 note(f"  {clean(line.expandtabs())}")
 
 
@@ -118,6 +140,7 @@ def started(
     *,
     verb: str = "Submitted",
     lasting: bool = True,
+    file: str = "FILE",
 ) -> None:
     """What `run`, `submit`, `ingest` and `recover` do once the cluster has accepted their request."""
     note(f"This key already has the run {handle.id}." if handle.existing else f"{verb} run {handle.id}.")
@@ -127,4 +150,4 @@ def started(
     if not as_json and (detach or not sys.stdout.isatty()):
         print(handle.id, flush=True)
     if not detach:
-        follow(client, handle.id, as_json, lasting=lasting)
+        follow(client, handle.id, as_json, lasting=lasting, file=file)

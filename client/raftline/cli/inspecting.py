@@ -31,13 +31,22 @@ def runs(
         int, typer.Option("--limit", "-n", metavar="N", help="At most this many.", **COUNT)
     ] = 50,
     every: Annotated[bool, typer.Option("--all", help="No limit.")] = False,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="With --json, leave tasks out, which is quicker for many runs.")
+    ] = False,
     as_json: Json = False,
     timeout: Timeout = None,
 ) -> None:
     """List runs, newest first."""
     states = ",".join(state or ()).replace(",", " ").split()
     with connect(timeout) as client:
-        found = client.runs(workflow=workflow, state=states, user=user, limit=None if every else limit + 1)
+        found = client.runs(
+            workflow=workflow,
+            state=states,
+            user=user,
+            limit=None if every else limit + 1,
+            with_tasks=as_json and not brief,
+        )
     shown = found if every else found[:limit]
     print_list(
         shown,

@@ -39,6 +39,13 @@ def logs(
             if attempt and len(tasks) > 1:
                 raise InvalidRequestError("--attempt needs a task: raftline logs RUN TASK --attempt N")
             printer = _Printer(client, found.id, tasks, as_json)
+            if not attempt and not any(each.attempts for each in tasks) and (found.ended or not follow):
+                to_come = not found.ended and any(each.state != "skipped" for each in tasks)
+                note(
+                    "Nothing has started yet. Add -f to wait for it."
+                    if to_come
+                    else "Nothing ran, so there is no log."
+                )
             if follow and not attempt:
                 await printer.follow(task)
             else:
@@ -70,8 +77,6 @@ class _Printer:
             for task in self._tasks
             if attempt or task.attempts
         ]
-        if not begun:
-            note("Nothing has started yet. Add -f to wait for it.")
         if self._as_json and not follow:
             texts = [await self._client.logs(self._run_id, name, attempt=number) for name, number in begun]
             print_json([_entry(*which, text) for which, text in zip(begun, texts, strict=True)])

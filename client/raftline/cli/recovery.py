@@ -63,7 +63,7 @@ def recover(
     """Resume a failed, interrupted or canceled run from its last checkpoint."""
     with connect(timeout) as client:
         handle = client.recover(run, from_phase=from_phase, skip=skip or (), workflow=workflow)
-        started(client, handle, detach, as_json, verb="Resumed")
+        started(client, handle, detach, as_json, verb="Resumed", file=str(workflow or "FILE"))
 
 
 @command("rollback", "3f9c")

@@ -61,7 +61,8 @@ def run(
             handle = client.run(
                 source, params, key=key, priority=priority, sample=sample or 0, refresh=refresh
             )
-            started(client, handle, detach, as_json, lasting=not local)
+            file = workflow if Path(workflow).exists() else "FILE"
+            started(client, handle, detach, as_json, lasting=not local, file=file)
 
     if not local:
         submit_to(connect(timeout), workflow)
@@ -123,7 +124,8 @@ def submit(
     The options below go before APP.
     """
     with connect(timeout) as client:
-        started(client, client.submit(line, key=key, priority=priority, retries=retries), detach, as_json)
+        handle = client.submit(line, key=key, priority=priority, retries=retries)
+        started(client, handle, detach, as_json, file="")
 
 
 @command(
@@ -150,7 +152,7 @@ def ingest(
         handle = client.ingest(
             connection, to=to, table=table, query=query, split_by=split_by, replace=replace, key=key
         )
-        started(client, handle, detach, as_json)
+        started(client, handle, detach, as_json, file="")
 
 
 @command("wait", "3f9c", "3f9c --json")

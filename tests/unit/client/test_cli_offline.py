@@ -1,5 +1,6 @@
 """The CLI's help, output and errors, where no cluster is needed."""
 
+import functools
 import inspect
 import io
 import json
@@ -48,6 +49,28 @@ def test_every_command_is_listed_and_its_examples_parse():
         for example in examples:
             arguments = shlex.split(example.replace(">", "<").partition("<")[0])[1 + len(words) :]
             command.make_context(" ".join(words), arguments)
+
+
+def test_the_shortcut_round_the_parser_passes_what_the_parser_would(monkeypatch):
+    app.build()
+    taken = []
+    for name, (function, settings) in list(common.commands.items()):
+        calls = []
+
+        @functools.wraps(function)
+        def record(*words, calls=calls, function=function, **options):
+            given = inspect.signature(function).bind(*words, **options)
+            given.apply_defaults()
+            calls.append(given.arguments)
+
+        monkeypatch.setitem(common.commands, name, (record, settings))
+        for words in ([], ["--json"], ["a b"], ["--json", ""], ["a", "--json", "b"]):
+            calls.clear()
+            if app._call_directly([*name, *words]):
+                app.build(name[0])([*name, *words], standalone_mode=False)
+                assert calls[0] == calls[1], name
+                taken.append(name)
+    assert {("status",), ("wait",), ("runs",), ("cluster", "status")} <= set(taken)
 
 
 def test_init_validate_graph_and_schema(cli):
