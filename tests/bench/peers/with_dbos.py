@@ -1,4 +1,4 @@
-"""DBOS on one PostgreSQL. Usage: with_dbos.py URL submit|runs|chain COUNT REPEATS. Prints seconds, as JSON."""
+"""DBOS on one PostgreSQL. Usage: with_dbos.py URL submit|runs|chain COUNT REPEATS."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Temporal's dev server. Usage: with_temporal.py ADDRESS submit|runs|chain COUNT REPEATS. Prints seconds, as JSON."""
+"""Temporal's dev server. Usage: with_temporal.py ADDRESS submit|runs|chain COUNT REPEATS."""
 
 import asyncio
 import json
