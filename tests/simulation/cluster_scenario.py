@@ -126,7 +126,7 @@ def simulate(seed, trace=None):
     world.founding = Found(cluster_id="c", nodes=[_record(name) for name in world.hosts], settings=settings)
     with ExitStack() as patches:
         for stand_in in (
-            patch.object(duties, "modules_of", lambda _: [clock, leases]),
+            patch.object(duties, "DUTIES", [clock.run, leases.run]),
             patch.object(leases, "time", Time),
             patch.object(clock, "time", Time),
             patch.object(duties.log, "exception", fail_the_seed),

@@ -4,8 +4,6 @@ import asyncio
 import sys
 from collections import deque
 
-from raftline_node.raft import Unavailable
-
 
 class Loop(asyncio.AbstractEventLoop):
     def __init__(self, host):
@@ -106,9 +104,8 @@ class Time:
 
 
 def fail_the_seed(*_, **__):
-    """Stands in where the product logs an error and goes on. Only a lost quorum is expected."""
-    if error := BaseExceptionGroup("", [sys.exception()]).split(Unavailable)[1]:
-        asyncio.get_running_loop().call_soon(_raise, error.exceptions[0])
+    """Stands in where the product logs an unexpected error and goes on."""
+    asyncio.get_running_loop().call_soon(_raise, sys.exception())
 
 
 def _raise(error):

@@ -38,9 +38,11 @@ class YarnLedger:
         return not self._executing
 
     def check(self, run, aborted):
+        task = run.tasks[0]
+        assert task.state != pb.TASK_STATE_SUCCEEDED or not task.reason, f"{run.id} still shows {task.reason}"
         # A clock that jumps back can take away the timeout for which a driver was stopped.
         excused = self.clocks_jumped and run.plan.tasks[0].spec.timeout_ms < 60_000
-        for each in run.tasks[0].attempts:
+        for each in task.attempts:
             attempt = (run.id, each.number)
             assert self._ids.get(attempt, each.yarn.id) == each.yarn.id, f"{attempt} shows another's id"
             own = {0: pb.OUTCOME_SUCCEEDED, 1: pb.OUTCOME_FAILED}.get(self.exit_codes.get(attempt))

@@ -234,7 +234,7 @@ def simulate(seed, trace=None):
     files = world.files
     with ExitStack() as patches:
         for stand_in in (
-            patch.object(duties, "modules_of", lambda _: [duty]),
+            patch.object(duties, "DUTIES", [duty.run]),
             patch.object(duties.log, "exception", fail_the_seed),
             patch.object(ending.log, "exception", fail_the_seed),
             patch.object(sweeper.log, "warning", _nothing),
@@ -263,8 +263,6 @@ def _play(world):
     world.run(FAULTS_S)
     world.note("all", "faults stop")
     world.delays = 0
-    # A leader learns where to sweep from its first application.
-    world.submit_run()
 
     def is_over():
         state = world.machine.state

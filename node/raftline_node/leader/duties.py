@@ -4,9 +4,19 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-import raftline_node.leader
 from raftline_node.context import Node, Signal
-from raftline_node.discovery import modules_of
+from raftline_node.leader import (
+    cache,
+    cleanup,
+    clock,
+    effects,
+    leases,
+    membership,
+    notify,
+    schedules,
+    waits,
+    yarn,
+)
 from raftline_node.leader.term import Term
 from raftline_node.raft import Unavailable
 from raftline_node.v1.commands_pb2 import LeaderElected
@@ -17,9 +27,21 @@ RESTART_DELAY_S = 1
 
 Duty = Callable[[Term], Awaitable[None]]
 
+DUTIES: list[Duty] = [
+    cache.run,
+    cleanup.run,
+    clock.run,
+    effects.run,
+    leases.run,
+    membership.run,
+    notify.run,
+    schedules.run,
+    waits.run,
+    yarn.run,
+]
+
 
 async def run(node: Node) -> None:
-    duties = [m.run for m in modules_of(raftline_node.leader) if hasattr(m, "run") and m.__name__ != __name__]
     changed = Signal()
     node.replica.on_change(changed.set)
     while True:
@@ -28,7 +50,7 @@ async def run(node: Node) -> None:
             await changed.wait()
             continue
         log.info("leading", extra={"term": term.number})
-        leading = asyncio.create_task(_lead(term, duties))
+        leading = asyncio.create_task(_lead(term))
         try:
             while term.current:
                 await changed.wait()
@@ -36,10 +58,10 @@ async def run(node: Node) -> None:
             leading.cancel()
 
 
-async def _lead(term: Term, duties: list[Duty]) -> None:
+async def _lead(term: Term) -> None:
     await _keep_at(_announce, term)
     async with asyncio.TaskGroup() as group:
-        for duty in duties:
+        for duty in DUTIES:
             group.create_task(_keep_at(duty, term))
 
 
