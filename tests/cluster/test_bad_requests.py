@@ -117,6 +117,57 @@ def test_no_request_crashes_a_node_or_meets_a_fault(cluster):
     assert client.run({"name": "after", "tasks": {"a": {"command": "true"}}}).wait().state == "succeeded"
 
 
+def _sized(tasks=1, params=0, text="true"):
+    request = run_service_pb2.SubmitRunRequest(workflow=workflow.load(SOUND), request_id=new_request_id())
+    listed = request.workflow.phases[0].tasks
+    del listed[:]
+    for number in range(tasks):
+        listed.add(name=f"t{number}").command.shell = text
+    for number in range(params):
+        request.workflow.params[f"p{number}"].default_value.text = ""
+    return request
+
+
+PAST_A_LIMIT = {
+    "10,000": lambda: _sized(tasks=10_001),
+    "1,000": lambda: _sized(params=1_001),
+    "MiB": lambda: _sized(tasks=100, text="x" * 50_000),
+    "larger than max": lambda: _sized(text="x" * (8 << 20)),
+    "1,000 submissions": lambda: run_service_pb2.BatchSubmitRunsRequest(requests=[_sized()] * 1_001),
+    "32 MiB": lambda: run_service_pb2.UploadFolderRequest(digest="0" * 64, size=33 << 20, data=b"x"),
+}
+
+
+@pytest.mark.parametrize("limit", PAST_A_LIMIT)
+def test_a_node_keeps_the_limits_itself_when_a_client_does_not(cluster, limit):
+    request = PAST_A_LIMIT[limit]()
+    method = next(method for method in METHODS if method.input_type is request.DESCRIPTOR)
+    call = cluster.channel.unary_unary(f"/{method.containing_service.full_name}/{method.name}")
+    before = cluster.service("n1").memory_info().rss
+    with pytest.raises(grpc.RpcError) as refusal:
+        call(request.SerializeToString(), metadata=cluster.token, timeout=30)
+    assert refusal.value.code().name in REFUSALS and limit in refusal.value.details()
+    assert cluster.service("n1").memory_info().rss - before < 200e6
+
+
+@pytest.mark.parametrize(
+    ("files", "size", "limit"), [(10_001, 0, "10,000 files"), (1, 33 << 20, "32 MiB zipped")]
+)
+def test_a_folder_past_a_limit_is_refused(cluster, tmp_path, files, size, limit):
+    (tmp_path / "flow.yaml").write_text("name: w\ntasks: {a: {command: 'true'}}")
+    for number in range(files):
+        (tmp_path / str(number)).write_bytes(random.randbytes(size))
+    with pytest.raises(RaftlineError, match=limit):
+        cluster.client().run(tmp_path / "flow.yaml")
+
+
+def test_the_task_that_takes_a_run_past_its_variables_fails(cluster):
+    tasks = {f"t{n}": {"command": f'seq -f "v{n}_%g=1" 1000 > "$RAFTLINE_VARS"'} for n in range(11)}
+    run = cluster.client().run({"name": "many", "tasks": tasks}).wait()
+    assert run.state == "failed" and "at most 10,000 variables" in run.reason
+    assert len(run.variables) == 10_000
+
+
 def test_a_reader_that_never_reads_holds_up_nobody(cluster):
     client = cluster.client()
     loud = client.run({"name": "loud", "tasks": {"a": {"command": "yes | head -c 200000000"}}})
