@@ -2,9 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from google.protobuf.message import Message
 
 from raftline._api.cluster import ClusterCalls
 from raftline._api.data import DataCalls
@@ -13,7 +15,7 @@ from raftline._api.runs import RunCalls
 from raftline._api.sources import Sources
 from raftline._api.submissions import Submitter
 from raftline._connection.target import Target
-from raftline._connection.transport import Transport
+from raftline._connection.transport import M, Transport, new_request_id
 from raftline.profile import Profile
 
 
@@ -57,6 +59,18 @@ class AsyncClient(RunCalls, DeploymentCalls, DataCalls, ClusterCalls):
         """What to save so that later clients reach this cluster as this one does."""
         target = self._transport.target
         return Profile(addresses=target.addresses, token=target.token, ca=target.ca)
+
+    async def call(self, request: Any, returns: type[M]) -> M:
+        """Sends any request of `raftline.v1`, with the failover and the errors of the other methods."""
+        if getattr(request, "request_id", None) == "":
+            # On a copy, or sending the caller's message again would count as a retry.
+            given, request = request, type(request)(request_id=new_request_id())
+            request.MergeFrom(given)
+        return await self._transport.call(request, returns)
+
+    def stream(self, request: Message, returns: type[M]) -> AsyncGenerator[M]:
+        """The same for a stream. After a break `request` is sent again, so keep its position up to date."""
+        return self._transport.stream(request, returns)
 
     async def close(self) -> None:
         await self._transport.close()

@@ -93,6 +93,9 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    call = blocking(AsyncClient.call)
+    stream = blocking_stream(AsyncClient.stream)
+
     run = _giving_handle(AsyncClient.run)
     run_many = _giving_handles(AsyncClient.run_many)
     submit = _giving_handle(AsyncClient.submit)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
@@ -15,6 +16,10 @@ def home() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("raftline", appauthor=False)
+
+
+def is_loopback(address: str) -> bool:
+    return re.fullmatch(r"(127(\.\d+){3}|localhost|\[::1\])(:\d+)?", address) is not None
 
 
 def write_private(path: Path, text: str) -> None:

@@ -158,6 +158,13 @@ class Schedule(Record):
     missed: Literal["all", "latest"] | None
 
 
+class Param(Record):
+    type: Literal["text", "integer", "number", "decimal", "boolean", "date", "timestamp", "list"]
+    default_value: Any
+    required: bool
+    description: str
+
+
 class Deployment(Record):
     name: str
     version: int
@@ -165,6 +172,7 @@ class Deployment(Record):
     description: str
     deployed_at: datetime
     params: dict[str, Any]
+    declared_params: dict[str, Param]
     schedule: Schedule | None
     paused: bool
     next_tick_at: datetime | None

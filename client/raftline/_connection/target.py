@@ -41,10 +41,6 @@ def parse_addresses(given: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(addresses))
 
 
-def is_loopback(address: str) -> bool:
-    return re.fullmatch(r"(127(\.\d+){3}|localhost|\[::1\])(:\d+)?", address) is not None
-
-
 def read_ca(ca: str | os.PathLike[str]) -> str:
     """Takes PEM text, or the path of a file of it."""
     if isinstance(ca, str) and (not ca or "-----BEGIN" in ca):

@@ -15,8 +15,9 @@ from grpc.aio import AioRpcError
 from raftline._connection import trust
 from raftline._connection.failures import interpret
 from raftline._connection.retry import Tries
-from raftline._connection.target import Target, is_loopback
+from raftline._connection.target import Target
 from raftline.errors import RaftlineError, UnavailableError
+from raftline.profile import is_loopback
 from raftline.v1.cluster_service_pb2 import GetClusterRequest, GetClusterResponse
 
 M = TypeVar("M", bound=Message)

@@ -11,8 +11,9 @@ import typer
 from raftline import examples, workflow
 from raftline._api.sources import to_params, workflow_file
 from raftline.cli.common import Json, ParamFile, Params, command, read_params
-from raftline.cli.output import clean, count, note, print_json, print_list
+from raftline.cli.output import clean, note, print_json, print_list
 from raftline.v1 import workflow_pb2
+from raftline.wording import count
 
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="A workflow file, or a folder with a workflow.yaml.")

@@ -20,12 +20,12 @@ from raftline.cli.output import (
     print_json,
     print_list,
     print_table,
-    size,
 )
 from raftline.client import Client
 from raftline.errors import InvalidRequestError, NotFoundError, UnavailableError
 from raftline.profile import Profile
 from raftline.results import Node
+from raftline.wording import size
 
 NodeName = Annotated[str, typer.Argument(metavar="NODE", help="A name from `raftline cluster status`.")]
 

@@ -6,9 +6,8 @@ import ssl
 from contextlib import closing
 from urllib.parse import urlsplit
 
-from raftline._connection.target import is_loopback
 from raftline.errors import ConflictError, NotAllowedError, UnavailableError
-from raftline.profile import Profile
+from raftline.profile import Profile, is_loopback
 from raftline.results import Node
 
 _WAKE_LIMIT_S = 20.0

@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from raftline.cli.common import Json, Timeout, command, connect, read_secret
-from raftline.cli.output import clean_lines, count, done, print_json, print_list, size
+from raftline.cli.output import clean_lines, done, print_json, print_list
 from raftline.errors import InvalidRequestError
+from raftline.wording import count, size
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 Shared = Annotated[bool, typer.Option("--shared", help="Let every user's runs use it.")]

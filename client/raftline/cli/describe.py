@@ -1,44 +1,7 @@
-"""Words for a run and its tasks, shared by `status` and the progress displays."""
+"""Words for how a run ended, shared by `status` and the progress displays."""
 
-from raftline.cli.output import count, elapsed, size
-from raftline.results import Progress, Run, Task
-
-_EFFECTS = {
-    "unknown": "not yet known whether it wrote",
-    "applied": "it wrote",
-    "not_applied": "it wrote nothing",
-}
-
-
-def task_time(task: Task) -> str:
-    if not task.attempts or task.state in ("pending", "waiting"):
-        return ""
-    return elapsed(task.attempts[-1].started_at, task.attempts[-1].ended_at)
-
-
-def task_place(task: Task) -> str:
-    if not task.attempts or task.state in ("pending", "waiting"):
-        return ""
-    return "YARN" if task.attempts[-1].yarn else task.attempts[-1].node
-
-
-def task_detail(task: Task) -> str:
-    last = task.attempts[-1] if task.attempts else None
-    parts = [task.reason.partition("\n")[0]]
-    if task.state == "running" and last and last.yarn and last.yarn.id:
-        parts.append(f"{last.yarn.id} {last.yarn.state}".strip())
-    if task.state == "running" and task.progress:
-        parts.append(progress_text(task.progress))
-    if task.cache:
-        parts.append(f"cache {task.cache}")
-    if task.effect and task.state in ("failed", "lost", "killed"):
-        parts.append(_EFFECTS[task.effect])
-    return "; ".join(filter(None, parts))
-
-
-def progress_text(progress: Progress) -> str:
-    total = f" of about {progress.total_rows:,}" if progress.total_rows > progress.rows else ""
-    return f"{progress.rows:,}{total} rows, {size(progress.bytes)}, {progress.rows_per_second:,.0f} rows/s"
+from raftline.results import Run
+from raftline.wording import count, elapsed
 
 
 def run_outcome(run: Run) -> str:

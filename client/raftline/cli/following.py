@@ -12,10 +12,11 @@ import typer
 
 from raftline.cli import describe
 from raftline.cli.common import INTERRUPTED
-from raftline.cli.output import cell_text, clean, clean_lines, count, note, paint, print_json
+from raftline.cli.output import cell_text, clean, clean_lines, note, paint, print_json
 from raftline.client import Client, RunHandle
 from raftline.errors import RaftlineError, UnavailableError
 from raftline.results import Run, Task
+from raftline.wording import count, task_detail, task_place, task_time
 
 _PROGRESS_LINE_EVERY_S = 10.0
 _TAIL_BYTES = 16_000
@@ -64,14 +65,14 @@ def _time_of_news(task: Task) -> datetime:
 
 
 def _line(task: Task) -> str:
-    place, took = describe.task_place(task), describe.task_time(task)
+    place, took = task_place(task), task_time(task)
     parts = [
         f"{task.name} {task.state}",
         place and f" on {place}",
         f" after {took}" if took and task.state != "running" else "",
         f" (attempt {len(task.attempts)})" if place and len(task.attempts) > 1 else "",
         f", {count(task.rows, 'row')}" if task.rows is not None else "",
-        f": {detail}" if (detail := describe.task_detail(task)) else "",
+        f": {detail}" if (detail := task_detail(task)) else "",
     ]
     return "".join(parts)
 

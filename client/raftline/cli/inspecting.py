@@ -6,18 +6,9 @@ import typer
 
 from raftline.cli import describe
 from raftline.cli.common import COUNT, Json, RunId, Timeout, command, connect
-from raftline.cli.output import (
-    clean,
-    clean_lines,
-    count,
-    elapsed,
-    note,
-    print_fields,
-    print_json,
-    print_list,
-    print_table,
-)
+from raftline.cli.output import clean, clean_lines, note, print_fields, print_json, print_list, print_table
 from raftline.results import Run, Task
+from raftline.wording import count, elapsed, task_detail, task_place, task_time
 
 
 @command("runs", "", "--workflow nightly --state failed,interrupted", "--limit 500 --json")
@@ -86,11 +77,11 @@ def status(run: RunId, as_json: Json = False, timeout: Timeout = None) -> None:
                 task.phase,
                 task.name,
                 task.state,
-                describe.task_place(task),
+                task_place(task),
                 len(task.attempts) or "",
-                describe.task_time(task),
+                task_time(task),
                 count(task.rows),
-                describe.task_detail(task),
+                task_detail(task),
             ]
             for task in found.tasks
         ),

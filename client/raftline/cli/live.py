@@ -9,9 +9,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from raftline.cli import describe
-from raftline.cli.output import COLORS, clean, count, elapsed
+from raftline.cli.output import COLORS, clean
 from raftline.results import Run, Task
+from raftline.wording import count, elapsed, task_detail, task_place, task_time
 
 _MARKS = {"succeeded": "✓", "failed": "✗", "lost": "✗", "killed": "✗", "skipped": "-"}
 _SHOWN_FIRST = ("failed", "lost", "killed", "running", "waiting", "pending", "succeeded", "skipped")
@@ -60,7 +60,7 @@ class LiveTable:
     def _row(self, task: Task, phase: str) -> list[RenderableType]:
         color = COLORS.get(task.state, "dim")
         attempt = f"attempt {len(task.attempts)}" if len(task.attempts) > 1 else ""
-        words = "; ".join(filter(None, [attempt, count(task.rows, "row"), describe.task_detail(task)]))
+        words = "; ".join(filter(None, [attempt, count(task.rows, "row"), task_detail(task)]))
         detail: RenderableType = Text(clean(words), "dim", no_wrap=True, overflow="ellipsis")
         if task.state == "running" and task.progress:
             # The total is an estimate, so the bar stops short of full.
@@ -77,7 +77,7 @@ class LiveTable:
             self._spinner if task.state == "running" else Text(_MARKS.get(task.state, "·"), color),
             Text(clean(task.name)),
             Text(task.state, color),
-            Text(clean(describe.task_place(task))),
-            Text(describe.task_time(task), justify="right"),
+            Text(clean(task_place(task))),
+            Text(task_time(task), justify="right"),
             detail,
         ]

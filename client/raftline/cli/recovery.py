@@ -8,8 +8,9 @@ import typer
 from raftline._connection.target import parse_seconds
 from raftline.cli.common import Detach, Json, RunId, Timeout, command, connect
 from raftline.cli.following import started
-from raftline.cli.output import count, done
+from raftline.cli.output import done
 from raftline.errors import InvalidRequestError
+from raftline.wording import count
 
 
 @command("cancel", "3f9c")

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Deployment(_message.Message):
-    __slots__ = ("name", "version", "owner", "deployed_ms", "workflow", "folder", "params", "schedule", "paused", "scheduled_until_ms", "next_tick_ms", "description")
+    __slots__ = ("name", "version", "owner", "deployed_ms", "workflow", "folder", "params", "schedule", "paused", "scheduled_until_ms", "next_tick_ms", "description", "declared_params")
     class ParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,13 @@ class Deployment(_message.Message):
         key: str
         value: _common_pb2.Value
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_common_pb2.Value, _Mapping]] = ...) -> None: ...
+    class DeclaredParamsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _workflow_pb2.Param
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_workflow_pb2.Param, _Mapping]] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     OWNER_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +36,7 @@ class Deployment(_message.Message):
     SCHEDULED_UNTIL_MS_FIELD_NUMBER: _ClassVar[int]
     NEXT_TICK_MS_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_PARAMS_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     owner: str
@@ -41,7 +49,8 @@ class Deployment(_message.Message):
     scheduled_until_ms: int
     next_tick_ms: int
     description: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., deployed_ms: _Optional[int] = ..., workflow: _Optional[_Union[_workflow_pb2.Workflow, _Mapping]] = ..., folder: _Optional[str] = ..., params: _Optional[_Mapping[str, _common_pb2.Value]] = ..., schedule: _Optional[_Union[_workflow_pb2.Schedule, _Mapping]] = ..., paused: bool = ..., scheduled_until_ms: _Optional[int] = ..., next_tick_ms: _Optional[int] = ..., description: _Optional[str] = ...) -> None: ...
+    declared_params: _containers.MessageMap[str, _workflow_pb2.Param]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., owner: _Optional[str] = ..., deployed_ms: _Optional[int] = ..., workflow: _Optional[_Union[_workflow_pb2.Workflow, _Mapping]] = ..., folder: _Optional[str] = ..., params: _Optional[_Mapping[str, _common_pb2.Value]] = ..., schedule: _Optional[_Union[_workflow_pb2.Schedule, _Mapping]] = ..., paused: bool = ..., scheduled_until_ms: _Optional[int] = ..., next_tick_ms: _Optional[int] = ..., description: _Optional[str] = ..., declared_params: _Optional[_Mapping[str, _workflow_pb2.Param]] = ...) -> None: ...
 
 class DeployRequest(_message.Message):
     __slots__ = ("request_id", "workflow", "folder", "name", "params")

@@ -12,7 +12,7 @@ from raftline.values import from_value
 from raftline.workflow import limits, ticks
 from raftline.workflow.actions import check_label, check_title, require
 from raftline.workflow.checks import check
-from raftline.workflow.params import resolve_params
+from raftline.workflow.params import declared_type, resolve_params
 from raftline_node.api.calls import fresh, paged, rpc
 from raftline_node.api.submissions import Batch, Submitter, run_id_of
 from raftline_node.api.ticks import prepare_tick
@@ -75,6 +75,9 @@ class DeploymentService:
             listed = response.deployments.add()
             listed.CopyFrom(deployment)
             listed.ClearField("workflow")
+            for name, param in deployment.workflow.params.items():
+                listed.declared_params[name].CopyFrom(param)
+                listed.declared_params[name].type = declared_type(param)
             # Whoever has the digest can run a task that reads the folder.
             if listed.owner != caller.user and not caller.is_admin:
                 listed.ClearField("folder")

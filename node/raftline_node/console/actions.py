@@ -5,7 +5,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from raftline.errors import InvalidRequestError
 from raftline_node.console.api import Api
 from raftline_node.console.web import read_form, session_of, url, whole_number
 
@@ -34,12 +33,11 @@ async def act(request: Request) -> Response:
 
 
 async def _run(api: Api, form: QueryParams) -> str:
-    params = {name.removeprefix("param."): text for name, text in form.items() if name.startswith("param.")}
-    for line in filter(str.strip, form.get("params", "").replace("\r\n", "\n").split("\n")):
-        name, equals, value = line.partition("=")
-        if not equals:
-            raise InvalidRequestError(f"Write each parameter as name=value, not as {line[:80]!r}.")
-        params[name.strip()] = value.strip()
+    params: dict[str, object] = {}
+    if kept := form.getlist("kept"):
+        earlier = await api.status(form.get("run", ""))
+        params = {name: value for name, value in earlier.params.items() if name in kept}
+    params |= {name.removeprefix("param."): text for name, text in form.items() if name.startswith("param.")}
     sample_rows = whole_number(form, "sample")
     return await api.run_deployed(
         form.get("workflow", ""), params, form.get("key", ""), sample_rows, "refresh" in form

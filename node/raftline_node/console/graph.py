@@ -19,11 +19,12 @@ _PHASE_GAP = 28
 _HEADING = 56
 _CELL = 11
 _CELLS_PER_ROW = 16
-_MAX_CELLS = 20 * _CELLS_PER_ROW
+_MAX_CELLS = 32 * _CELLS_PER_ROW
 _MAX_CELLS_IN_ALL = 1500
 _MAX_SINGLE_ITEMS = 4  # Of one `for_each`.
 _MAX_ROWS = 12
 _MAX_COLUMNS = 40  # Of one phase.
+_MAX_FITTED_WIDTH = 1300  # Shrunk to a laptop's window, it can still be read.
 _MOST_TELLING_FIRST = ("failed", "lost", "killed", "running", "waiting", "pending", "succeeded", "skipped")
 
 
@@ -31,7 +32,6 @@ _MOST_TELLING_FIRST = ("failed", "lost", "killed", "running", "waiting", "pendin
 class Box:
     label: str
     tasks: list[Task]
-    search: str = ""  # Finds its tasks by name.
     x: int = 0
     y: int = 0
     height: int = _BOX_HEIGHT
@@ -46,10 +46,14 @@ class Box:
     def checkpointed(self) -> bool:
         return all(task.checkpointed for task in self.tasks)
 
+    def most_telling(self, limit: int) -> list[Task]:
+        """All of its tasks if there is room, and otherwise failures first."""
+        if len(self.tasks) <= limit:
+            return self.tasks
+        return sorted(self.tasks, key=lambda task: _MOST_TELLING_FIRST.index(task.state))[:limit]
+
     def add_cells(self, limit: int) -> None:
-        shown = self.tasks
-        if len(shown) > limit:
-            shown = sorted(shown, key=lambda task: _MOST_TELLING_FIRST.index(task.state))[:limit]
+        shown = self.most_telling(limit)
         for index, task in enumerate(shown):
             row, column = divmod(index, _CELLS_PER_ROW)
             self.cells.append((task, 13 + column * _CELL, _BOX_HEIGHT - 2 + row * _CELL))
@@ -74,6 +78,10 @@ class Graph:
     width: int = 0
     height: int = 0
     box_width: int = BOX_WIDTH
+
+    @property
+    def fits(self) -> bool:
+        return self.width <= _MAX_FITTED_WIDTH
 
 
 def lay_out(run: Run) -> Graph:
@@ -119,7 +127,7 @@ def _boxes(tasks: list[Task]) -> list[Box]:
     boxes = []
     for name, family in families.items():
         if len(family) > _MAX_SINGLE_ITEMS:
-            boxes.append(Box(f"{name} × {len(family):,}", family, search=f"{name}["))
+            boxes.append(Box(f"{name} × {len(family):,}", family))
         else:
             boxes += [Box(task.name, [task]) for task in family]
     return boxes if len(boxes) <= _MAX_ROWS else [Box(f"{len(tasks):,} tasks", tasks)]

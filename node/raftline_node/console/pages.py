@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from raftline.errors import ConflictError, InvalidRequestError, NotAllowedError, NotFoundError
 from raftline.results import Event, Run, RunState, Task
-from raftline_node.console.graph import lay_out
+from raftline_node.console.graph import Box, lay_out
 from raftline_node.console.sessions import Session
 from raftline_node.console.timeline import MARKED_KINDS, Timeline
 from raftline_node.console.web import page_of, render_signed_in, session_of, whole_number
@@ -33,8 +33,10 @@ async def graph(request: Request) -> Response:
 
 async def timeline(request: Request) -> Response:
     session, run = await _open_run(request)
-    line = Timeline(run, await session.api.milestones(run.id, MARKED_KINDS))
-    return await _render_run(request, session, run, "timeline", line=line, page=page_of(request, line.tasks))
+    group = _group(request, run)
+    boxes = [Box(task.name, [task]) for task in group] if group else lay_out(run).boxes
+    line = Timeline(run, boxes, await session.api.milestones(run.id, MARKED_KINDS))
+    return await _render_run(request, session, run, "timeline", line=line, page=page_of(request, line.lanes))
 
 
 async def tasks(request: Request) -> Response:
@@ -42,7 +44,7 @@ async def tasks(request: Request) -> Response:
     name, state, phase = (request.query_params.get(key, "").strip() for key in ("name", "state", "phase"))
     found = [
         task
-        for task in run.tasks
+        for task in _group(request, run) or run.tasks
         if name.casefold() in task.name.casefold() and state in ("", task.state) and phase in ("", task.phase)
     ]
     states = Counter(task.state for task in run.tasks)
@@ -113,8 +115,18 @@ def _find_task(request: Request, run: Run) -> Task:
         raise NotFoundError(f"Run {run.id} has no task {name!r}.", "NOT_FOUND") from None
 
 
+def _group(request: Request, run: Run) -> list[Task]:
+    """The tasks that share a box of the graph with the one that `group` names."""
+    name = request.query_params.get("group")
+    boxes = lay_out(run).boxes if name else []
+    return next((box.tasks for box in boxes if any(task.name == name for task in box.tasks)), [])
+
+
 async def _render_run(request: Request, session: Session, run: Run, view: str, **values: Any) -> Response:
     broken = [task for task in run.tasks if task.state in ("failed", "lost")]
+    deployment = None  # What "Run again" starts.
+    if run.ended and run.workflow_version and session.may_operate:
+        deployment = next((w for w in await session.api.workflows() if w.name == run.workflow), None)
     return await render_signed_in(
-        request, session, f"run/{view}", run=run, view=view, broken=broken, **values
+        request, session, f"run/{view}", run=run, view=view, broken=broken, deployment=deployment, **values
     )

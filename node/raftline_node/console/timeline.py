@@ -1,8 +1,10 @@
 """Places a run's attempts, elections and recoveries on one axis of time."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from raftline.results import Attempt, Event, Run
+from raftline.results import Attempt, Event, Run, Task
+from raftline_node.console.graph import Box
 from raftline_node.console.wording import percent
 
 MARKED_KINDS = ("election", "recovered", "node", "cancel", "abort", "rollback", "late")
@@ -10,31 +12,59 @@ MARKED_KINDS = ("election", "recovered", "node", "cancel", "abort", "rollback", 
 _MAX_MARKS = 50
 _MAX_TICKS = 8
 _MAX_BARS_PER_TASK = 50
+_MAX_GROUPED_TASKS = 1500  # In all lanes together.
+_MAX_ROWS_PER_LANE = 16
 _STEPS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
 _UNITS_S = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
+@dataclass
+class Bar:
+    task: Task
+    attempt: Attempt
+    x: str
+    width: str
+    row: int
+
+
 class Timeline:
-    def __init__(self, run: Run, events: list[Event]) -> None:
-        begun = [task for task in run.tasks if task.attempts]
+    """Each box of the graph is a lane, so that a run of many tasks is seen whole."""
+
+    def __init__(self, run: Run, boxes: list[Box], events: list[Event]) -> None:
         self._start = run.submitted_at
         self._end = run.ended_at or datetime.now(UTC)
-        self.tasks = sorted(begun, key=lambda task: self._began(task.attempts[0]))
-        self.marks = events[-_MAX_MARKS:]
-        self.unmarked = len(events) - len(self.marks)
+        begun = [box for box in boxes if any(task.attempts for task in box.tasks)]
+        self.lanes = sorted(
+            begun, key=lambda box: min(self._began(task.attempts[0]) for task in box.tasks if task.attempts)
+        )
+        self._tasks_per_lane = max(_MAX_GROUPED_TASKS // (sum(len(box.tasks) > 1 for box in begun) or 1), 1)
         self._span_s = max((self._end - self._start).total_seconds(), 0.1) * 1.02
+        self.unmarked = max(len(events) - _MAX_MARKS, 0)
+        # A failover is several events within seconds. They share a mark, or each would hide the last.
+        self.marks: list[list[Event]] = []
+        for event in events[self.unmarked :]:
+            if not self.marks or (event.time - self.marks[-1][0].time).total_seconds() > self._span_s / 35:
+                self.marks.append([])
+            self.marks[-1].append(event)
 
     def at(self, moment: datetime) -> str:
         return percent(max((moment - self._start).total_seconds(), 0), self._span_s)
 
-    def bars(self, attempts: list[Attempt]) -> list[tuple[Attempt, str, str]]:
-        """Each with where it starts and how wide it is. The briefest is still wide enough to see."""
+    def bars(self, lane: Box) -> list[Bar]:
+        """Attempts that ran at the same time get different rows. The briefest is still wide enough to see."""
+        tasks = lane.most_telling(self._tasks_per_lane)
+        attempts = [(task, attempt) for task in tasks for attempt in task.attempts[-_MAX_BARS_PER_TASK:]]
+        busy_until = [self._start] * (_MAX_ROWS_PER_LANE if len(tasks) > 1 else 1)
         bars = []
-        for attempt in attempts[-_MAX_BARS_PER_TASK:]:
-            took_s = ((attempt.ended_at or self._end) - self._began(attempt)).total_seconds()
-            width = percent(max(took_s, self._span_s / 200), self._span_s)
-            bars.append((attempt, self.at(self._began(attempt)), width))
-        return bars
+        for task, attempt in sorted(attempts, key=lambda pair: self._began(pair[1])):
+            began = self._began(attempt)
+            took_s = max(((attempt.ended_at or self._end) - began).total_seconds(), self._span_s / 200)
+            free = (row for row, until in enumerate(busy_until) if until <= began)
+            row = next(free, busy_until.index(min(busy_until)))
+            busy_until[row] = began + timedelta(seconds=took_s)
+            bars.append(Bar(task, attempt, self.at(began), percent(took_s, self._span_s), row))
+        # Where bars overlap, no success hides a failure.
+        return sorted(bars, key=lambda bar: bar.attempt.outcome != "succeeded")
 
     @property
     def ticks(self) -> list[tuple[str, str]]:

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from raftline._connection.target import is_loopback
-from raftline.cli.describe import progress_text, task_detail, task_place, task_time
-from raftline.cli.output import count, elapsed, size
+from raftline.profile import is_loopback
 from raftline.results import Node
 from raftline.values import as_text
+from raftline.wording import count, elapsed, progress_text, size, task_detail, task_place, task_time
 
 _UNITS_S = {"d": 86_400, "h": 3600, "min": 60}
 

@@ -164,10 +164,11 @@ def test_bad_input_is_told_what_is_wrong(admin, failed):
     ]:
         response = admin.get(path)
         assert (response.status_code, words in response.text) == (status, True), response.text
-    for params, words in [("day", "name=value"), ("x" * 300_000, "256 KiB")]:
-        assert (
-            words in admin.post("/actions/run", data={"workflow": "hello", "params": params}).json()["error"]
-        )
+    for params, words in [
+        ({"param.day": "1"}, "has no parameter"),
+        ({"param.day": "x" * 300_000}, "256 KiB"),
+    ]:
+        assert words in admin.post("/actions/run", data={"workflow": "hello", **params}).json()["error"]
 
 
 def test_beyond_loopback_it_speaks_only_tls_and_knows_its_names(cluster, client, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from datetime import date
 
 import pytest
 from playwright.sync_api import expect
@@ -43,7 +44,10 @@ def visit(page, path):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    button = page.get_by_role("button", name=name, exact=True)
+    button.wait_for()
+    page.wait_for_load_state()  # Buttons need the page's script.
+    button.click()
 
 
 def follow(page, name):
@@ -99,8 +103,16 @@ def test_a_failed_run_shows_its_cause_and_log_and_is_recovered(client, page, tmp
 
 def test_a_workflow_is_paused_run_canceled_and_aborted(client, page, tmp_path):
     tasks = {"first": {"command": AWAIT_GATE}, "second": {"command": "sleep 600", "after": ["first"]}}
-    params = {"gate": "", "day": {"type": "date", "default": "2027-01-01"}}
-    client.deploy({"name": "yearly", "params": params, "schedule": {"cron": "0 0 1 1 *"}, "tasks": tasks})
+    params = {
+        "gate": "",
+        "day": {"type": "date"},
+        "limit": 1,
+        "stores": [1, 2],
+        "strict": True,
+        "note": "none",
+    }
+    yearly = {"name": "yearly", "params": params, "schedule": {"cron": "0 0 1 1 *"}, "tasks": tasks}
+    client.deploy(yearly, {"limit": 5})
     follow(page, "Workflows")
     press(page, "Pause")
     expect(page.locator("#workflow-yearly")).to_contain_text("paused")
@@ -108,26 +120,42 @@ def test_a_workflow_is_paused_run_canceled_and_aborted(client, page, tmp_path):
     expect(page.locator("#workflow-yearly")).not_to_contain_text("paused")
 
     press(page, "Run")
-    page.get_by_label("Parameters").fill("day=soon")
+    expect(page.get_by_label("limit integer")).to_have_value("5")
+    page.get_by_label("limit integer").fill("many")
     press(page, "Start run")
-    expect(page.locator("dialog[open] .problem")).to_contain_text("is not a date")
-    page.get_by_label("Parameters").fill(f"\ngate = {tmp_path}/a=b\n")
+    expect(page.locator("dialog[open] .problem")).to_contain_text("is not a whole number")
+    page.get_by_label("limit integer").fill("7")
+    page.get_by_label("gate text").fill(f"{tmp_path}/gate")
+    page.get_by_label("day date").fill("2027-01-31")
+    page.get_by_label("strict boolean").select_option("false")
     press(page, "Start run")
     expect(page.locator(".box.running")).to_contain_text("first")
     press(page, "Cancel")
     press(page, "Cancel the run")
     expect(page.locator("dialog[open]")).to_have_count(0)
-    (tmp_path / "a=b").touch()
+    (tmp_path / "gate").touch()
     expect_state(page, "canceled")
 
+    del params["note"]  # The new version would refuse it.
+    client.deploy(yearly | {"params": params | {"stores": [3]}})
+    expect(page.locator("#again")).to_contain_text("the latest version, v2")
     press(page, "Run again")
     press(page, "Start run")
     expect(page.locator(".box.running")).to_contain_text("second")
     press(page, "Abort")
     press(page, "Abort the run")
     expect_state(page, "aborted")
-    assert [run.state for run in client.runs(workflow="yearly")] == ["aborted", "canceled"]
+    again, first = client.runs(workflow="yearly")
+    given = {
+        "gate": f"{tmp_path}/gate",
+        "day": date(2027, 1, 31),
+        "limit": 7,
+        "stores": [1, 2],
+        "strict": False,
+    }
+    assert (first.params, again.params) == (given | {"note": "none"}, given)
     client.undeploy("yearly")
+    expect(page.get_by_role("button", name="Run again")).to_have_count(0)
 
 
 def test_users_text_stays_text_on_every_page(client, page, tmp_path):
@@ -194,6 +222,10 @@ def test_runs_and_tasks_are_filtered_and_paged(client, page):
     expect(page.locator("tbody tr")).to_have_count(20)
     follow(page, "Failed 1")
     expect(page.locator("tbody .name")).to_have_text("copy[77]")
+    follow(page, "Timeline")
+    expect(page.locator(".lane rect")).to_have_count(120)
+    follow(page, "copy × 120")
+    expect(page.locator(".lane")).to_have_count(100)
 
 
 def test_a_run_is_watched_through_a_kill_of_the_leader_that_serves_the_page(
@@ -221,6 +253,7 @@ def test_a_run_is_watched_through_a_kill_of_the_leader_that_serves_the_page(
 def test_when_its_node_dies_the_page_says_so_and_leads_to_another_console(cluster, client, page):
     follow(page, "Nodes")
     expect(page.locator("main")).to_contain_text("This is the console of n1")
+    expect(page.locator(".health")).to_contain_text("3 of 3 nodes alive")
     cluster.kill_node("n1")
     expect(page.locator("#offline")).to_contain_text("out of date")
     page.locator("#offline").get_by_role("link", name="n2").click()

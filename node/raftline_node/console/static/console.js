@@ -36,10 +36,22 @@ function useTicket() {
   send(form, { ticket });
 }
 
+// A wide graph opens at its failure, or else at what is running.
+function showWhatMatters() {
+  const box = document.querySelector(".box:is(.failed, .lost)") ?? document.querySelector(".box.running");
+  const canvas = box?.closest(".canvas");
+  canvas?.scrollBy(box.getBoundingClientRect().x - canvas.getBoundingClientRect().x - canvas.clientWidth / 2, 0);
+}
+
 addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   event.preventDefault();
-  send(event.target, new FormData(event.target));
+  const fields = new FormData(event.target);
+  // A value that was left alone is not sent back as text, which would turn [1, 2] into ["1", "2"].
+  for (const field of event.target.querySelectorAll("[name^='param.']")) {
+    if (field.value === (field.defaultValue ?? "")) fields.delete(field.name);
+  }
+  send(event.target, fields);
 });
 
 addEventListener("click", ({ target }) => {
@@ -50,4 +62,5 @@ addEventListener("click", ({ target }) => {
 
 addEventListener("hashchange", useTicket);
 useTicket();
+showWhatMatters();
 stayLive();
