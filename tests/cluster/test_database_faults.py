@@ -56,7 +56,7 @@ def db(cluster, server):
 
 
 @contextmanager
-def paused(client, db, task):
+def paused(client, db, task, **workflow):
     """Starts the copy, and gives its handle once `task` is stuck at its last row."""
     scheme = db.server.scheme
     if task == "put":
@@ -68,7 +68,7 @@ def paused(client, db, task):
     }
     with connect(parse_url(db.url), 0) as gate:
         gate.fetch(HOLD[scheme])
-        handle = client.run({"name": "copy", "tasks": tasks})
+        handle = client.run({"name": "copy", "tasks": tasks, **workflow})
         eventually(lambda: db.query(WAITERS[scheme]))
         assert loaded(db) == (0, 0)
         yield handle
@@ -119,3 +119,17 @@ def test_an_aborted_load_is_reported_as_its_marker_says(cluster, db):
         handle.abort()
         eventually(lambda: handle.status().task("put").effect == "not_applied")
     assert loaded(db) == (0, 0)
+
+
+def test_a_load_that_is_lost_after_its_commit_is_reported_as_applied(cluster, db):
+    client = cluster.client()
+    with paused(client, db, "put", recovery="manual") as handle:
+        node = handle.status().task("put").attempts[-1].node
+        cluster.pause_service(node)
+    eventually(lambda: loaded(db) == (ROWS, ROWS))
+    cluster.kill_node(node)
+    assert handle.wait(120).state == "interrupted"
+    eventually(lambda: handle.status().task("put").effect == "applied")
+    client.recover(handle.id)
+    assert handle.wait(120).state == "succeeded"
+    assert loaded(db) == (ROWS, ROWS)

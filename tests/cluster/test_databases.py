@@ -230,6 +230,22 @@ def test_a_watermark_moves_with_the_run_and_sql_sets_variables(client, shop):
     assert run(client, tasks).variables == run(client, tasks).variables == {"n": 12}
 
 
+def test_a_check_that_fails_leaves_the_table_as_it_was(client, shop):
+    replace = {"from": "none", "connection": "shop", "table": "t", "mode": "replace"}
+    delete = {"connection": "shop", "sql": "DELETE FROM t WHERE id > 90"}
+    tasks = {
+        "none": {"ingest": {"connection": "shop", "query": "SELECT * FROM t WHERE false"}},
+        "load": {"load": replace, "check": "rows > 0"},
+        "sql": {"after": ["none"], "check": "rows <= tasks.none.rows + most", **delete},
+    }
+    ended = start(client, tasks, {"most": 5}).wait(60)
+    for task in ended.tasks[1:]:
+        assert "its check failed" in task.reason and task.effect == "not_applied"
+    assert shop.query("SELECT count(*) FROM t") == [(100,)]
+    del tasks["load"]
+    assert run(client, tasks, {"most": 10}).task("sql").rows == 10
+
+
 def test_the_ingest_command_writes_parquet(cluster, shop, tmp_path):
     done = cluster.cli("ingest", "shop", "--table", "t", "--to", tmp_path / "out", "--json")
     assert json.loads(done.stdout)["state"] == "succeeded"

@@ -17,7 +17,7 @@ import pyarrow as pa
 from raftline.v1.run_pb2 import EFFECT_NOT_APPLIED
 from raftline_node.databases.errors import DatabaseError
 from raftline_node.databases.session import Session
-from raftline_node.tasks.program import Json
+from raftline_node.tasks.program import Json, TaskFailed
 
 TABLE = "raftline_markers"
 
@@ -45,7 +45,7 @@ class Marker:
             self._lock()
             result = work()
             self._session.store_text(TABLE, "result", json.dumps(result), self._row)
-        except DatabaseError as error:
+        except TaskFailed as error:
             # A superseded attempt knows nothing of its successor, but its report is refused as well.
             error.effect = EFFECT_NOT_APPLIED
             raise

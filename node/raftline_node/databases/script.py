@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from google.protobuf import json_format
 
+from raftline.v1.run_pb2 import Output
 from raftline.values import to_value
 from raftline.workflow.errors import WorkflowError
 from raftline_node import storage
@@ -14,6 +15,7 @@ from raftline_node.databases.errors import DatabaseError, ReadOnlyError, column_
 from raftline_node.databases.marker import Marker
 from raftline_node.databases.parquet import write_table
 from raftline_node.databases.session import Session
+from raftline_node.tasks.checks import run_check
 from raftline_node.tasks.program import Json
 
 
@@ -24,6 +26,9 @@ class Script:
     values: Mapping[str, object] = field(default_factory=dict)
     variables: Sequence[str] = ()
     may_write: bool = True
+    # The task's `check`, which must pass before the commit, and the `run` and `tasks` that it may name.
+    check: str = ""
+    check_names: Json = field(default_factory=dict)
 
 
 def only_reads(session: Session, script: Script) -> bool:
@@ -57,8 +62,15 @@ def run_script(session: Session, marker: Marker, script: Script) -> Json:
         for number, statement in rest:
             result = _run(session, number, statement, script.output_uri if number == len(statements) else "")
         if "uri" in result:
-            storage.sync_tree(script.output_uri)  # The marker will point a later attempt at it.
-        return result | {"variables": _variables(result.get("uri", ""), script.variables)}
+            # Synced before the commit, since the marker will point a later attempt at it.
+            sealed = storage.seal_output(script.output_uri)
+            result |= {"rows": sealed.rows, "bytes": sealed.bytes}
+        result["variables"] = _variables(result.get("uri", ""), script.variables)
+        if script.check:
+            run_check(
+                script.check, {**script.values, **script.check_names}, json_format.ParseDict(result, Output())
+            )
+        return result
 
     # A script that only reads leaves no marker, so an account that may not write can run it.
     if only_reads(session, script):

@@ -8,13 +8,16 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from raftline.v1.run_pb2 import EFFECT_APPLIED, EFFECT_NOT_APPLIED, Effect, Output
 from raftline.v1.workflow_pb2 import LoadMode
 from raftline.workflow.errors import WorkflowError
+from raftline.workflow.expressions import references
 from raftline.workflow.folder import read_text
 from raftline_node import storage
 from raftline_node.agent.jobs import render
+from raftline_node.agent.results import apply_check
 from raftline_node.databases.access import PROGRAM, Access
 from raftline_node.engines import database_ingest
 from raftline_node.engines.base import Exit, Job, Json, Launch, TaskFailed, launch_program, program_result
 from raftline_node.spark.application import sql_text
+from raftline_node.state.conditions import names_for
 
 _SETTLE_TIMEOUT_S = 300
 
@@ -29,6 +32,7 @@ class DatabaseEngine:
             arguments = await access.arguments(action, job.scratch()) | _attempt(job)
             if action == "load":
                 arguments["load"] = _load(job)
+                apply_check(job, _loaded(job))  # Afterwards would be too late, with the rows committed.
             else:
                 arguments["script"] = _script(job, sql_text(job))
                 await database_ingest.make_folder(job, job.output_uri)
@@ -42,7 +46,9 @@ class DatabaseEngine:
         if job.spec.HasField("ingest"):
             return await database_ingest.collect(job, exit)
         output = ParseDict(program_result(job, exit), Output())
-        if job.spec.HasField("sql") and not output.uri:
+        if job.spec.HasField("load"):
+            output.bytes = _loaded(job).bytes
+        elif not output.uri:
             await asyncio.to_thread(storage.remove, job.output_uri)
         return output
 
@@ -85,12 +91,22 @@ def _load(job: Job) -> Json:
     }
 
 
+def _loaded(job: Job) -> Output:
+    sources = job.input_outputs[job.spec.load.source]
+    return Output(rows=sum(source.rows for source in sources), bytes=sum(source.bytes for source in sources))
+
+
 def _script(job: Job, text: str) -> Json:
+    names = names_for(job.node.state.find_run(job.run.id), job.index) if job.spec.check else {}
+    asked = references(job.spec.check).tasks if job.spec.check else ()
+    tasks = {name: dict(names["tasks"][name]) for name in asked if name in names["tasks"]}
     return {
         "text": text,
         "output_uri": job.output_uri,
         "variables": list(job.spec.sql.set),
         "may_write": not job.run.sample_rows or job.spec.sample,
+        "check": job.spec.check,
+        "check_names": {"run": names.get("run"), "tasks": tasks},
     }
 
 

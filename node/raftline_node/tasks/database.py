@@ -149,13 +149,13 @@ def _sql(address: Address, arguments: Json, progress: ProgressFile) -> Json:
     script = _script(arguments)
     with _open_for_attempt(address, arguments) as session:
         result = run_script(session, Marker(session, arguments["key"], arguments["attempt"]), script)
-    if "uri" not in result:
+    if result.get("uri", script.output_uri) == script.output_uri:
         return result
-    if result["uri"] != script.output_uri:
-        if not storage.dataset_files(result["uri"]):
-            print("The rows that the last statement gave then are no longer in storage.")
-            return {"variables": result["variables"]}
-        storage.copy_tree(result["uri"], script.output_uri)
+    earlier_uri = result.pop("uri")
+    if not storage.dataset_files(earlier_uri):
+        print("The rows that the last statement gave then are no longer in storage.")
+        return result
+    storage.copy_tree(earlier_uri, script.output_uri)
     return result | _sealed(script.output_uri)
 
 
