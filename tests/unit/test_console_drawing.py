@@ -14,6 +14,7 @@ from raftline_node.console.graph import BOX_WIDTH, lay_out
 from raftline_node.console.sessions import Session
 from raftline_node.console.timeline import Timeline
 from raftline_node.console.web import render
+from raftline_node.console.wording import shorten_name
 
 
 def task(name, *after, state="TASK_STATE_SUCCEEDED", **fields):
@@ -102,6 +103,10 @@ def test_many_tasks_share_a_bounded_lane_in_which_a_failure_is_drawn_last():
 def test_a_yarn_application_is_linked_only_by_a_web_address(address, linked):
     page = task_page(task("job", attempts=[{"number": 1, "yarn": {"id": "app_1", "tracking_url": address}}]))
     assert "app_1" in page and (f'href="{address}"' in page) == linked
+
+
+def test_a_long_name_keeps_the_end_that_tells_items_apart():
+    assert shorten_name("copy_every_regional_table[north]", 18) == "copy_eve…le[north]"
 
 
 def test_a_running_ingest_shows_its_progress():

@@ -40,6 +40,12 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def shorten_name(name: str, length: int) -> str:
+    """Keeps both ends, since the items of a `for_each` differ only in their last letters."""
+    tail = length // 2
+    return name if len(name) <= length else f"{name[: length - tail - 1]}…{name[-tail:]}"
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "as_text": as_text,
     "console_link": console_link,
@@ -49,6 +55,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "progress_text": progress_text,
     "relative": relative,
     "shorten": shorten,
+    "shorten_name": shorten_name,
     "size": size,
     "task_detail": task_detail,
     "task_place": task_place,
