@@ -32,6 +32,13 @@ def test_a_log_past_its_limit_keeps_its_start_and_its_end(tmp_path):
     assert log.size_bytes == len(text) < 70_000
 
 
+def test_colours_stay_in_the_log_and_out_of_a_failures_reason(tmp_path):
+    log = LogFile(str(tmp_path / "log"), 1000, [])
+    log.write(b"\x1b[1;31mred\x1b[0m\n")
+    log.close()
+    assert log.tail == "red\n" and b"\x1b[1;31m" in (tmp_path / "log").read_bytes()
+
+
 def test_a_silent_attempt_has_no_file_and_a_failing_disk_raises_nothing(tmp_path):
     LogFile(str(tmp_path / "log"), 1000, []).close()
     assert not list(tmp_path.iterdir())
