@@ -236,7 +236,7 @@ def test_a_check_that_fails_leaves_the_table_as_it_was(client, shop):
     tasks = {
         "none": {"ingest": {"connection": "shop", "query": "SELECT * FROM t WHERE false"}},
         "load": {"load": replace, "check": "rows > 0"},
-        "sql": {"after": ["none"], "check": "rows <= tasks.none.rows + most", **delete},
+        "sql": {"check": "rows <= most", **delete},
     }
     ended = start(client, tasks, {"most": 5}).wait(60)
     for task in ended.tasks[1:]:

@@ -26,7 +26,7 @@ class Script:
     values: Mapping[str, object] = field(default_factory=dict)
     variables: Sequence[str] = ()
     may_write: bool = True
-    # The task's `check`, which must pass before the commit, and the `run` and `tasks` that it may name.
+    # The task's `check`, which must pass before the commit, and what it may name beside `values`.
     check: str = ""
     check_names: Json = field(default_factory=dict)
 

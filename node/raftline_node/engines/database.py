@@ -8,7 +8,6 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from raftline.v1.run_pb2 import EFFECT_APPLIED, EFFECT_NOT_APPLIED, Effect, Output
 from raftline.v1.workflow_pb2 import LoadMode
 from raftline.workflow.errors import WorkflowError
-from raftline.workflow.expressions import references
 from raftline.workflow.folder import read_text
 from raftline_node import storage
 from raftline_node.agent.jobs import render
@@ -98,15 +97,13 @@ def _loaded(job: Job) -> Output:
 
 def _script(job: Job, text: str) -> Json:
     names = names_for(job.node.state.find_run(job.run.id), job.index) if job.spec.check else {}
-    asked = references(job.spec.check).tasks if job.spec.check else ()
-    tasks = {name: dict(names["tasks"][name]) for name in asked if name in names["tasks"]}
     return {
         "text": text,
         "output_uri": job.output_uri,
         "variables": list(job.spec.sql.set),
         "may_write": not job.run.sample_rows or job.spec.sample,
         "check": job.spec.check,
-        "check_names": {"run": names.get("run"), "tasks": tasks},
+        "check_names": {"run": names.get("run")},
     }
 
 
