@@ -26,9 +26,8 @@ class Script:
     values: Mapping[str, object] = field(default_factory=dict)
     variables: Sequence[str] = ()
     may_write: bool = True
-    # The task's `check`, which must pass before the commit, and what it may name beside `values`.
+    # The task's `check`, which must pass before the commit.
     check: str = ""
-    check_names: Json = field(default_factory=dict)
 
 
 def only_reads(session: Session, script: Script) -> bool:
@@ -67,9 +66,7 @@ def run_script(session: Session, marker: Marker, script: Script) -> Json:
             result |= {"rows": sealed.rows, "bytes": sealed.bytes}
         result["variables"] = _variables(result.get("uri", ""), script.variables)
         if script.check:
-            run_check(
-                script.check, {**script.values, **script.check_names}, json_format.ParseDict(result, Output())
-            )
+            run_check(script.check, script.values, json_format.ParseDict(result, Output()))
         return result
 
     # A script that only reads leaves no marker, so an account that may not write can run it.

@@ -16,7 +16,6 @@ from raftline_node.databases.access import PROGRAM, Access
 from raftline_node.engines import database_ingest
 from raftline_node.engines.base import Exit, Job, Json, Launch, TaskFailed, launch_program, program_result
 from raftline_node.spark.application import sql_text
-from raftline_node.state.conditions import names_for
 
 _SETTLE_TIMEOUT_S = 300
 
@@ -96,14 +95,12 @@ def _loaded(job: Job) -> Output:
 
 
 def _script(job: Job, text: str) -> Json:
-    names = names_for(job.node.state.find_run(job.run.id), job.index) if job.spec.check else {}
     return {
         "text": text,
         "output_uri": job.output_uri,
         "variables": list(job.spec.sql.set),
         "may_write": not job.run.sample_rows or job.spec.sample,
         "check": job.spec.check,
-        "check_names": {"run": names.get("run")},
     }
 
 
