@@ -4,10 +4,10 @@ from raftline.v1.common_pb2 import Value
 from raftline.v1.run_pb2 import Output
 from raftline.values import as_text, from_value
 from raftline.workflow.errors import WorkflowError
-from raftline.workflow.expressions import ExpressionError, evaluate
 from raftline.workflow.params import ENV_NAME, check_name, is_protected
 from raftline_node.engines.base import Job, TaskFailed
 from raftline_node.state.conditions import names_for
+from raftline_node.tasks.checks import run_check
 
 MAX_VARIABLES = 1_000
 MAX_VARIABLES_BYTES = 64 * 1024
@@ -64,21 +64,7 @@ def apply_check(job: Job, output: Output) -> None:
     if not job.spec.check:
         return
     run = job.node.state.get_run(job.run.id)
-    names = names_for(run, job.index) if run else {}
-    names |= {name: from_value(value) for name, value in output.variables.items()}
-    names["bytes"] = output.bytes
-    # Files that are no dataset have no count, and to call it 0 would be false.
-    counted = output.HasField("rows") or not output.uri
-    if counted:
-        names["rows"] = output.rows
-    try:
-        passed = evaluate(job.spec.check, names)
-    except ExpressionError as error:
-        hint = "" if counted or "rows" in names else " (only a folder of Parquet files has rows)"
-        raise TaskFailed(f"its check cannot be evaluated: {error}{hint}") from None
-    if not passed:
-        facts = f"rows = {output.rows}, bytes = {output.bytes}" if counted else f"bytes = {output.bytes}"
-        raise TaskFailed(f"its check failed: {job.spec.check} ({facts})")
+    run_check(job.spec.check, names_for(run, job.index) if run else {}, output)
 
 
 def _holds_secret(job: Job, text: str) -> bool:
