@@ -41,7 +41,7 @@ LEAST_ROLE = {
     name: role
     for role, names in {
         "viewer": """GetRun ListRuns WatchRun ListEvents ReadLog PreviewDataset ListDeployments ListWatermarks
-            ListConnections ListSecrets ListCache GetCluster ListSettings CheckNode WhoAmI""",
+            ListConnections ListSecrets ListCache GetCluster ListSettings CheckNode WhoAmI SignOut""",
         "operator": """SubmitRun BatchSubmitRuns UploadFolder CancelRun AbortRun RecoverRun RollbackRun
             PurgeRuns Deploy Undeploy SetPaused Backfill SetWatermark PutConnection TestConnection
             RemoveConnection PutSecret RemoveSecret ClearCache""",

@@ -271,18 +271,30 @@ class CheckNodeResponse(_message.Message):
     def __init__(self, node: _Optional[str] = ..., checks: _Optional[_Iterable[_Union[CheckNodeResponse.Check, _Mapping]]] = ...) -> None: ...
 
 class Token(_message.Message):
-    __slots__ = ("id", "user", "role", "created_ms", "expires_ms")
+    __slots__ = ("id", "user", "role", "created_ms", "expires_ms", "sign_outs")
     ID_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     CREATED_MS_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_MS_FIELD_NUMBER: _ClassVar[int]
+    SIGN_OUTS_FIELD_NUMBER: _ClassVar[int]
     id: str
     user: str
     role: Role
     created_ms: int
     expires_ms: int
-    def __init__(self, id: _Optional[str] = ..., user: _Optional[str] = ..., role: _Optional[_Union[Role, str]] = ..., created_ms: _Optional[int] = ..., expires_ms: _Optional[int] = ...) -> None: ...
+    sign_outs: int
+    def __init__(self, id: _Optional[str] = ..., user: _Optional[str] = ..., role: _Optional[_Union[Role, str]] = ..., created_ms: _Optional[int] = ..., expires_ms: _Optional[int] = ..., sign_outs: _Optional[int] = ...) -> None: ...
+
+class SignOutRequest(_message.Message):
+    __slots__ = ("request_id",)
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    def __init__(self, request_id: _Optional[str] = ...) -> None: ...
+
+class SignOutResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class WhoAmIRequest(_message.Message):
     __slots__ = ()

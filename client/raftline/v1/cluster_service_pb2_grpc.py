@@ -583,7 +583,7 @@ class ClusterService(object):
 
 
 class AccessServiceStub(object):
-    """Tokens. WhoAmI takes the viewer role, and the rest admin.
+    """Tokens. WhoAmI and SignOut take the viewer role, and the rest admin.
     """
 
     def __init__(self, channel):
@@ -596,6 +596,11 @@ class AccessServiceStub(object):
                 '/raftline.v1.AccessService/WhoAmI',
                 request_serializer=raftline_dot_v1_dot_cluster__service__pb2.WhoAmIRequest.SerializeToString,
                 response_deserializer=raftline_dot_v1_dot_cluster__service__pb2.WhoAmIResponse.FromString,
+                _registered_method=True)
+        self.SignOut = channel.unary_unary(
+                '/raftline.v1.AccessService/SignOut',
+                request_serializer=raftline_dot_v1_dot_cluster__service__pb2.SignOutRequest.SerializeToString,
+                response_deserializer=raftline_dot_v1_dot_cluster__service__pb2.SignOutResponse.FromString,
                 _registered_method=True)
         self.CreateToken = channel.unary_unary(
                 '/raftline.v1.AccessService/CreateToken',
@@ -615,11 +620,18 @@ class AccessServiceStub(object):
 
 
 class AccessServiceServicer(object):
-    """Tokens. WhoAmI takes the viewer role, and the rest admin.
+    """Tokens. WhoAmI and SignOut take the viewer role, and the rest admin.
     """
 
     def WhoAmI(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignOut(self, request, context):
+        """Adds one to `sign_outs` of the caller's token, which stays valid.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -650,6 +662,11 @@ def add_AccessServiceServicer_to_server(servicer, server):
                     request_deserializer=raftline_dot_v1_dot_cluster__service__pb2.WhoAmIRequest.FromString,
                     response_serializer=raftline_dot_v1_dot_cluster__service__pb2.WhoAmIResponse.SerializeToString,
             ),
+            'SignOut': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignOut,
+                    request_deserializer=raftline_dot_v1_dot_cluster__service__pb2.SignOutRequest.FromString,
+                    response_serializer=raftline_dot_v1_dot_cluster__service__pb2.SignOutResponse.SerializeToString,
+            ),
             'CreateToken': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateToken,
                     request_deserializer=raftline_dot_v1_dot_cluster__service__pb2.CreateTokenRequest.FromString,
@@ -674,7 +691,7 @@ def add_AccessServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AccessService(object):
-    """Tokens. WhoAmI takes the viewer role, and the rest admin.
+    """Tokens. WhoAmI and SignOut take the viewer role, and the rest admin.
     """
 
     @staticmethod
@@ -694,6 +711,33 @@ class AccessService(object):
             '/raftline.v1.AccessService/WhoAmI',
             raftline_dot_v1_dot_cluster__service__pb2.WhoAmIRequest.SerializeToString,
             raftline_dot_v1_dot_cluster__service__pb2.WhoAmIResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignOut(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/raftline.v1.AccessService/SignOut',
+            raftline_dot_v1_dot_cluster__service__pb2.SignOutRequest.SerializeToString,
+            raftline_dot_v1_dot_cluster__service__pb2.SignOutResponse.FromString,
             options,
             channel_credentials,
             insecure,

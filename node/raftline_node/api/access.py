@@ -27,6 +27,12 @@ class AccessService:
         await fresh(self.node, caller)
         return api.WhoAmIResponse(token=self.node.state.tokens[caller.token_id].token)
 
+    @rpc(api.ROLE_VIEWER)
+    async def SignOut(self, request: api.SignOutRequest, caller: Caller) -> api.SignOutResponse:
+        return await self.node.propose(
+            request, api.SignOutResponse, caller=caller, request_id=request.request_id
+        )
+
     @rpc(api.ROLE_ADMIN)
     async def CreateToken(self, request: api.CreateTokenRequest, caller: Caller) -> api.CreateTokenResponse:
         minted = mint_for_call(self.node, tokens.BEARER, request.request_id)

@@ -6,6 +6,7 @@ from typing import get_args
 
 from raftline import AsyncClient, InvalidRequestError
 from raftline.results import Event, Run, RunState
+from raftline.v1 import cluster_service_pb2 as access
 from raftline.v1 import run_pb2
 from raftline.v1 import run_service_pb2 as pb
 from raftline.values import to_value
@@ -15,6 +16,12 @@ _EVENTS_PER_CALL = 10_000
 
 
 class Api(AsyncClient):
+    async def sign_outs(self) -> int:
+        return (await self.call(access.WhoAmIRequest(), access.WhoAmIResponse)).token.sign_outs
+
+    async def sign_out(self) -> None:
+        await self.call(access.SignOutRequest(), access.SignOutResponse)
+
     async def page_of_runs(self, workflow: str, state: str, user: str, token: str) -> tuple[list[Run], str]:
         """The runs, and the token of the next page."""
         if state and state not in get_args(RunState):

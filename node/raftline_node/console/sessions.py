@@ -2,6 +2,7 @@
 
 The cookie holds the user's token, encrypted under the cluster's key. So the console stores nothing, and a
 sign-in outlives this process and counts on every node's console that the browser sends the cookie to.
+It also holds how often that token had signed out, which the cluster counts, so that signing out ends copies.
 """
 
 import asyncio
@@ -63,21 +64,25 @@ class Sessions:
 
     async def of_cookie(self, cookie: str) -> Session:
         try:
-            token, expires_s = json.loads(decrypt(self._key, base64.urlsafe_b64decode(cookie + "==")))
+            sealed = base64.urlsafe_b64decode(cookie + "==")
+            token, expires_s, sign_outs = json.loads(decrypt(self._key, sealed))
         except (ValueError, SealError):
             raise _signed_out("You are not signed in.") from None
         if time.time() > expires_s:
             raise _signed_out("Your sign-in has expired.")
-        return await self.of_token(token)
+        session = await self.of_token(token)
+        if await session.api.sign_outs() != sign_outs:
+            raise _signed_out("You have signed out.")
+        return session
 
     async def new_cookie(self, token: str) -> str:
-        await self._check(token)
-        sealed = encrypt(self._key, json.dumps([token, time.time() + SESSION_S]).encode())
+        sign_outs = await (await self.of_token(token)).api.sign_outs()
+        sealed = encrypt(self._key, json.dumps([token, time.time() + SESSION_S, sign_outs]).encode())
         return base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
     async def new_ticket(self, token: str) -> str:
         """Stands for the token in a link, once, so that the browser's history keeps nothing of use."""
-        await self._check(token)
+        await (await self.of_token(token)).api.whoami()  # It may have been revoked since its last use.
         now_s = time.monotonic()
         self._tickets = {ticket: held for ticket, held in self._tickets.items() if held[1] > now_s}
         if len(self._tickets) >= _MAX_TICKETS:
@@ -93,10 +98,6 @@ class Sessions:
 
     async def close(self) -> None:
         await asyncio.gather(*(session.api.close() for session in self._open.values()))
-
-    async def _check(self, token: str) -> None:
-        """A token that was good before may have been revoked since."""
-        await (await self.of_token(token)).api.whoami()
 
     async def _connect(self, token: str) -> Session:
         api = Api(

@@ -1,12 +1,14 @@
 """Signing in, with a token or with a link from `raftline ui`, and signing out."""
 
 import re
+from http import HTTPStatus
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from raftline.errors import NotAllowedError, RaftlineError
 from raftline_node.console.sessions import SESSION_S
-from raftline_node.console.web import read_form, render, sessions_of
+from raftline_node.console.web import read_form, render, session_of, sessions_of
 
 # One slash and then no other, so that it cannot name another host.
 _OWN_PAGE = re.compile(r"/[a-z][!-~]*")
@@ -39,5 +41,12 @@ async def sign_in(request: Request) -> Response:
 
 async def sign_out(request: Request) -> Response:
     response = JSONResponse({"location": "/login"})
+    try:
+        await (await session_of(request)).api.sign_out()
+    except NotAllowedError:
+        pass  # The sign-in has already ended.
+    except RaftlineError as error:
+        problem = f"This browser is signed out, but other sign-ins with your token may still count: {error}"
+        response = JSONResponse({"error": problem}, HTTPStatus.SERVICE_UNAVAILABLE)
     response.delete_cookie(sessions_of(request).cookie_name)
     return response

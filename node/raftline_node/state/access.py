@@ -54,6 +54,14 @@ def revoke_token(state: State, body: api.RevokeTokenRequest, caller: Caller) -> 
     return api.RevokeTokenResponse()
 
 
+@command(api.SignOutRequest)
+def sign_out(state: State, _: api.SignOutRequest, caller: Caller) -> api.SignOutResponse:
+    record = state.tokens[caller.token_id]
+    record.token.sign_outs += 1
+    state.tokens[caller.token_id] = record
+    return api.SignOutResponse()
+
+
 @command(ForgetTokens)
 def forget_tokens(state: State, body: ForgetTokens, _: Caller) -> Done:
     for table in (state.table(JOIN_TOKENS), state.tokens if body.of_users else {}):

@@ -90,6 +90,22 @@ def test_the_cookie_hides_the_token_and_ends_with_it(visitor, client):
     assert visitor.sign_in(token.secret).status_code == 401
 
 
+def test_signing_out_ends_a_copy_of_the_cookie_on_every_console(cluster, client, visitor, tmp_path):
+    token = client.create_token("passer-by", role="viewer").secret
+    visitor.sign_in(token).raise_for_status()
+    with (
+        second_console(cluster, tmp_path, "127.0.0.1") as (_, port),
+        Visitor(f"http://127.0.0.1:{port}") as copy,
+    ):
+        copy.cookies.update(visitor.cookies)
+        assert copy.get("/runs").status_code == 200
+        assert visitor.post("/logout").ok and not visitor.cookies
+        assert copy.get("/runs").status_code == 303
+        visitor.sign_in(token).raise_for_status()
+        assert copy.post("/logout").ok
+        assert visitor.get("/runs").status_code == 200
+
+
 @pytest.mark.parametrize("wanted", ["//other.invalid", "/\\other.invalid", "https://other.invalid", "/\t/x"])
 def test_signing_in_leads_to_no_other_site(visitor, client, wanted):
     assert visitor.sign_in(client.profile().token, next=wanted).json() == {"location": "/runs"}

@@ -66,7 +66,8 @@ def test_the_link_from_raftline_ui_signs_in_once_and_holds_no_token(cluster, cli
     assert visitor.evaluate("document.cookie") == ""
 
     press(visitor, "Sign out")
-    visitor.wait_for_url("**/login")
+    expect(visitor.get_by_label("Token")).to_be_visible()
+    visitor.wait_for_load_state()
     visitor.goto(link)
     expect(visitor.locator(".problem")).to_contain_text("has been used")
     visit(visitor, "/nodes")
