@@ -18,7 +18,6 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-import urllib.request
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +33,6 @@ from tests.support.waiting import eventually
 USER = "etl"
 PASSWORD = "p@ss 'w\"o%rd/7"  # Awkward on purpose: every test proves that such a password works.
 START_TIMEOUT_S = 120
-MAVEN = os.environ.get("MAVEN_REPOSITORY", "")
 
 
 @dataclass
@@ -252,12 +250,8 @@ def maven_jar(group, artifact, version):
     """A jar from Maven Central, fetched once."""
     jar = Path.home() / ".cache/raftline/jdbc" / f"{artifact}-{version}.jar"
     if not jar.exists():
-        jar.parent.mkdir(parents=True, exist_ok=True)
-        url = f"{os.environ.get('MAVEN_REPOSITORY', MAVEN)}/{group.replace('.', '/')}/{artifact}/{version}"
-        partial = jar.with_suffix(f".{os.getpid()}")
-        with urllib.request.urlopen(f"{url}/{jar.name}", timeout=60) as reply:
-            partial.write_bytes(reply.read())
-        partial.replace(jar)
+        options = [f"-Dartifact={group}:{artifact}:{version}", f"-DoutputDirectory={jar.parent}"]
+        subprocess.run(["mvn", "--batch-mode", "--quiet", "dependency:copy", *options], check=True)
     return jar
 
 
