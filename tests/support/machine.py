@@ -64,6 +64,7 @@ class Machine:
     def register(self, name, incarnation="first", standby=False, storage_id=""):
         node = Node(name=name, slots=self.slots, standby=standby)
         record = NodeRecord(node=node, member_id=name, incarnation=incarnation, storage_id=storage_id)
+        record.epoch = self.state.nodes[name].epoch
         self.apply(commands.Register(record=record))
 
     def lose(self, name):

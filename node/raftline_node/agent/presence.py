@@ -88,7 +88,7 @@ class Presence:
         return min(_RENEW_EVERY_S, lease_s / 5) if lease_s else _RENEW_EVERY_S
 
     def _record(self) -> NodeRecord:
-        config = self._node.config
+        config, known = self._node.config, self._node.state.nodes.get(self._node.name)
         return NodeRecord(
             node=api.Node(
                 name=config.name,
@@ -102,6 +102,7 @@ class Presence:
             ),
             member_id=config.member_id,
             incarnation=self._hello.incarnation,
+            epoch=known.epoch if known else 0,
             storage_id=self._storage_id,
             yarn=bool(conf_dir()),
         )

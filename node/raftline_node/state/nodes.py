@@ -4,7 +4,7 @@ from raftline.v1 import cluster_service_pb2 as api
 from raftline_node.state import notifications, settings
 from raftline_node.state.attempts import lose_placements
 from raftline_node.state.caller import Caller
-from raftline_node.state.errors import NOT_FOUND, Refusal
+from raftline_node.state.errors import CONFLICT, NOT_FOUND, Refusal
 from raftline_node.state.machine import command
 from raftline_node.state.model import State
 from raftline_node.v1.commands_pb2 import Done, LeaderElected, NodeContact, NodeDown, Register
@@ -39,6 +39,9 @@ def register(state: State, body: Register, _: Caller) -> Done:
         raise Refusal(NOT_FOUND, f"node {given.node.name} was removed, and another has joined under its name")
     node = record.node
     if node.state == api.NODE_STATE_ALIVE and given.incarnation != record.incarnation:
+        # A dead incarnation's request that commits late must not end the attempts of its successor.
+        if given.epoch != record.epoch:
+            raise Refusal(CONFLICT, f"node {node.name} has registered since this request was made")
         take_down(state, record, api.NODE_STATE_LOST, "it was restarted")
     if node.state != api.NODE_STATE_ALIVE:
         record.epoch = state.cluster.epoch_count = state.cluster.epoch_count + 1

@@ -1,7 +1,10 @@
+import pytest
+
 from raftline_node.leader.lease_book import LeaseBook
-from raftline_node.v1.commands_pb2 import NodeDown
+from raftline_node.state.errors import Refusal
+from raftline_node.v1.commands_pb2 import NodeDown, Register
 from raftline_node.v1.lease_pb2 import RenewLeaseRequest
-from tests.support.machine import Machine
+from tests.support.machine import Machine, task
 
 
 def renew(machine, book, now_s, node="n1", **fields):
@@ -48,3 +51,13 @@ def test_a_lone_node_is_never_lost():
     grant = renew(machine, book, 0)
     assert (grant.epoch, grant.lease_ms) == (1, 0)
     assert lost(machine, book, 1e6) == []
+
+
+def test_a_dead_incarnations_late_registration_ends_nothing():
+    machine = Machine(nodes=["n1"])
+    late = Register(record=machine.state.nodes["n1"])
+    machine.register("n1", incarnation="second")
+    run = machine.submit({"tasks": {"a": task()}})
+    with pytest.raises(Refusal, match="registered since"):
+        machine.apply(late)
+    assert (run.running, run.starts) == (["a"], {"a": 1})
