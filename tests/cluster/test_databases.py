@@ -1,12 +1,16 @@
 """Ingests, the cache and loads through a real cluster, against real databases."""
 
 import json
+import os
 import shutil
+import tempfile
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import quote
 
+import psutil
 import pytest
 
 from raftline import InvalidRequestError, NotAllowedError, NotFoundError
@@ -15,7 +19,8 @@ from raftline_node.databases.urls import parse_url
 from tests.support import column_types
 from tests.support.cluster import Cluster, eventually
 from tests.support.database_tasks import read, rows_of
-from tests.support.databases import PASSWORD, h2_jar
+from tests.support.databases import PASSWORD, SqliteFile, h2_jar
+from tests.support.site import TASK_USER
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +69,12 @@ def ingest(client, params=None, sample=0, refresh=False, **action):
 
 
 def cached_folders(root):
-    return sorted({path.parent for path in Path(root).glob("*/*/*.parquet")})
+    return sorted({path.parent for path in files_in(root) if path.suffix == ".parquet"})
+
+
+def files_in(root):
+    """Unlike Path.glob, os.walk passes over a folder that is removed under it."""
+    return [Path(parent, name) for parent, _, names in os.walk(root) for name in names]
 
 
 def test_every_type_survives_ingest_spark_and_load(client, postgres, mariadb):
@@ -105,10 +115,13 @@ def test_a_password_works_and_is_written_nowhere(cluster, client, shop):
         gate.execute("BEGIN; LOCK t")
         handle = start(client, {"t": {"ingest": {"connection": "shop", "table": "t"}}})
         eventually(lambda: shop.query("SELECT 1 FROM pg_locks WHERE NOT granted"))
-        seen = [str((process.cmdline(), process.environ())) for process in cluster.processes("n1")]
-        seen += [
-            path.read_bytes().decode(errors="replace") for path in cluster.home.rglob("*") if path.is_file()
-        ]
+        seen = []
+        for process in cluster.processes("n1"):
+            with suppress(psutil.NoSuchProcess):
+                seen.append(str((process.cmdline(), process.environ())))
+        for path in filter(Path.is_file, files_in(cluster.home)):
+            with suppress(FileNotFoundError):
+                seen.append(path.read_bytes().decode(errors="replace"))
     seen += [
         str(handle.wait(60).to_json()),
         handle.logs("t"),
@@ -184,7 +197,7 @@ def test_without_the_cache_ingested_data_goes_with_the_run(cluster, client, shop
     setting("cache.enabled", False)
     assert ingest(client, sample=7) == ("off", 7)
     ended = run(client, {"t": {"ingest": {"connection": "shop", "table": "t"}}})
-    eventually(lambda: not list((cluster.storage / "runs" / ended.id).rglob("*.parquet")))
+    eventually(lambda: not files_in(cluster.storage / "runs" / ended.id))
 
 
 def test_tasks_wait_their_turn_for_a_connection_and_equal_reads_are_shared(client, shop, setting):
@@ -246,6 +259,29 @@ def test_a_check_that_fails_leaves_the_table_as_it_was(client, shop):
     assert run(client, tasks, {"most": 10}).task("sql").rows == 10
 
 
+def test_a_sqlite_url_reaches_only_the_files_that_tasks_can():
+    with tempfile.TemporaryDirectory() as name:  # Other accounts cannot get into pytest's own folders.
+        folder = Path(name)
+        folder.chmod(0o755)
+        with Cluster(folder, nodes=1, settings={"task_user": TASK_USER} if TASK_USER else {}) as cluster:
+            client = cluster.client()
+            for label, mode in (("open", 0o644), ("closed", 0)):
+                file = SqliteFile(folder / label)
+                file.execute("CREATE TABLE t (id int); INSERT INTO t VALUES (1)")
+                file.path.chmod(mode)
+                client.add_connection(label, file.url)
+            tasks = {label: {"ingest": {"connection": label, "table": "t"}} for label in ("open", "closed")}
+            tasks["put"] = {"load": {"from": "open", "connection": "open", "table": "t"}}
+            ended = start(client, tasks).wait(60)
+            assert (ended.task("open").cache, ended.task("open").rows) == ("miss", 1), ended.to_json()
+            assert client.test_connection("open").ok
+            # Root with no account for tasks may open anything.
+            is_confined = bool(TASK_USER or os.geteuid())
+            assert client.test_connection("closed").ok != is_confined
+            assert ("unable to open" in ended.task("closed").reason) == is_confined
+            assert ("readonly" in ended.task("put").reason) == bool(TASK_USER)
+
+
 def test_the_ingest_command_writes_parquet(cluster, shop, tmp_path):
     done = cluster.cli("ingest", "shop", "--table", "t", "--to", tmp_path / "out", "--json")
     assert json.loads(done.stdout)["state"] == "succeeded"
@@ -262,7 +298,12 @@ def test_any_other_database_is_read_through_its_jdbc_driver(client, tmp_path):
         INSERT INTO every VALUES (1, NULL, '', -0.0000000001, 1e45, 12.5, DATE '1582-10-10',
             TIMESTAMP '2027-03-14 02:30:00.000001', TIMESTAMP WITH TIME ZONE '0001-01-02 05:45:00+05:45',
             TIME '23:59:59', 'ffffffff-0000-4000-8000-000000000001', X'00ff', true, 7)"""
-    whole = {"connection": "h2", "table": "every", "split_by": "k", "types": {"code": "string"}}
+    whole = {
+        "connection": "h2",
+        "table": "every",
+        "split_by": "k",
+        "types": {"code": "string", "b": "binary"},
+    }
     tasks = {
         "create": {"connection": "h2", "sql": create},
         "read": {"after": ["create"], "ingest": whole | {"incremental": {"column": "id", "initial": 1}}},

@@ -13,6 +13,7 @@ from raftline_node.security import seal
 from raftline_node.state import cache, connections, settings
 from raftline_node.state.caller import Caller
 from raftline_node.state.errors import INVALID, LIMIT, Refusal
+from raftline_node.tasks.program import TaskFailed
 from raftline_node.v1.data_pb2 import ConnectionRecord, SecretRecord
 
 MAX_URL_BYTES = 8 << 10
@@ -70,7 +71,7 @@ class DataService:
             answer = await Access(self.node, caller.user, request.name).call(
                 "test", {"wait_s": 0}, TEST_TIMEOUT_S
             )
-        except DatabaseError as error:
+        except TaskFailed as error:
             return pb.TestConnectionResponse(ok=False, message=str(error))
         finally:
             self._tests -= 1

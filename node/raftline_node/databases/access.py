@@ -24,6 +24,7 @@ from raftline_node.state.errors import Refusal
 from raftline_node.tasks.program import Json
 
 PROGRAM = "raftline_node.tasks.database"
+_MAX_ANSWER_BYTES = 1 << 20
 
 
 class Access:
@@ -69,7 +70,9 @@ class Access:
             }
             try:
                 await asyncio.wait_for(self._run(scratch, json.dumps(request).encode()), timeout_s)
-                written = json.loads(result.read_bytes())
+                # A driver may have left a link or a pipe there.
+                with open(os.open(result, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                    written = json.loads(file.read(_MAX_ANSWER_BYTES) or b"")
             except TimeoutError:
                 raise DatabaseError(f"the database did not answer within {timeout_s:g} s") from None
             except (OSError, ValueError):

@@ -18,6 +18,18 @@ _NAME_PART = re.compile(
 )
 _ROUTINES = {"TRIGGER", "PROCEDURE", "FUNCTION", "EVENT"}
 _WRITES = {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO"}
+# After BEGIN, these start a transaction and not a block.
+_TRANSACTION_WORDS = {
+    "WORK",
+    "TRAN",
+    "TRANSACTION",
+    "ISOLATION",
+    "READ",
+    "DEFERRED",
+    "IMMEDIATE",
+    "EXCLUSIVE",
+}
+_HARMLESS = {"SET", "SHOW", "USE", "DESCRIBE", "DESC", "EXPLAIN"}
 _SCHEMA_CHANGES = {"CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME", "GRANT", "REVOKE", "COMMENT"}
 _MAINTENANCE = {"ANALYZE", "OPTIMIZE", "REPAIR", "FLUSH", "LOCK", "CHECK"}
 
@@ -36,7 +48,7 @@ class Statement:
     @property
     def only_reads(self) -> bool:
         """As far as its text shows. A function that it calls may still write."""
-        return self.is_query or (self.words[0] in ("SET", "SHOW", "USE") and not _WRITES & set(self.words))
+        return self.is_query or (self.words[0] in _HARMLESS and not _WRITES & set(self.words))
 
     @property
     def changes_schema(self) -> bool:
@@ -61,6 +73,7 @@ class Dialect:
     line_comment = r"--[^\n\r]*"
     comments_nest = False
     booleans = ("FALSE", "TRUE")
+    no_rows = "SELECT NULL WHERE 1 = 0"
 
     def quote(self, name: str) -> str:
         return self.name_quote + name.replace(self.name_quote, self.name_quote * 2) + self.name_quote
@@ -111,7 +124,10 @@ class Dialect:
                     raise DatabaseError(
                         f"the SQL uses {token}, which is no parameter or variable of this run"
                     )
-                token = f" {self.literal(values[token[1:]])} "
+                value = values[token[1:]]
+                # An empty list is NULL, which suits IN for any type, but which NOT IN would never pass.
+                excludes_none = value == [] and words[-2:] == ["NOT", "IN"]
+                token = f" {self.no_rows if excludes_none else self.literal(value)} "
             pieces.append(token)
         return found
 
@@ -125,7 +141,7 @@ class Dialect:
     def in_block(self, words: list[str]) -> bool:
         """Whether a semicolon here is inside the BEGIN ... END of a routine or an anonymous block."""
         routine = words[:1] == ["CREATE"] and _ROUTINES & set(words[:6])
-        if not routine and (words[:1] != ["BEGIN"] or words[1:] in ([], ["WORK"], ["TRANSACTION"])):
+        if not routine and (words[:1] != ["BEGIN"] or _TRANSACTION_WORDS.issuperset(words[1:2])):
             return False
         depth = 0
         for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):

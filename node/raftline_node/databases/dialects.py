@@ -33,6 +33,7 @@ class MysqlDialect(Dialect):
     name_quote = "`"
     quoted = r"""'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"|`(?:[^`]|``)*`"""
     line_comment = r"(?:--(?=\s)|\#)[^\n]*"
+    no_rows = "SELECT NULL FROM dual WHERE 1 = 0"
 
     def text_literal(self, text: str) -> str:
         return super().text_literal(text.replace("\\", "\\\\"))
@@ -59,6 +60,7 @@ class UnknownDialect(Dialect):
 class OracleDialect(Dialect):
     quoted = rf"[Nn]?[Qq]'(?:\[.*?\]|\{{.*?\}}|\(.*?\)|<.*?>|(?P<edge>\S).*?(?P=edge))'|{Dialect.quoted}"
     booleans = ("0", "1")
+    no_rows = MysqlDialect.no_rows
 
     def time_literal(self, value: date) -> str:
         if isinstance(value, datetime) and value.tzinfo:

@@ -2,6 +2,8 @@
 
 from raftline_node.tasks.program import TaskFailed
 
+TYPES_ADVICE = "; to read it as text, set `types: "
+
 
 class DatabaseError(TaskFailed):
     pass
@@ -21,4 +23,4 @@ def column_error(column: str, problem: str) -> DatabaseError:
 
 def unreadable(column: str, problem: str) -> DatabaseError:
     """For a value that the column's type in the dataset cannot hold."""
-    return column_error(column, f"{problem}; to read it as text, set `types: {{{column}: string}}`")
+    return column_error(column, f"{problem}{TYPES_ADVICE}{{{column}: string}}`")

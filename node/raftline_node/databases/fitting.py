@@ -4,8 +4,10 @@ import json
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -47,9 +49,21 @@ def fit(array: Any, target: Target) -> Any:
         array = array.cast(plain_type(array.type))
     except pa.ArrowException as error:
         raise column_error(target.name, f"cannot be loaded exactly: {error}") from None
-    if target.scale is not None:
+    if pa.types.is_duration(array.type):
+        raise column_error(target.name, "is a duration; turn it into a number or text in SQL first")
+    if target.replaces_null and array.null_count:
+        raise column_error(target.name, "holds NULL, which the table does not allow")
+    if pa.types.is_list(array.type):
+        fit(array.flatten(), target)
+    elif target.scale is not None:
         return _fit_number(array, target, target.scale)
-    if target.time_digits is not None and pa.types.is_timestamp(array.type):
+    elif target.float_bytes:
+        _check_floats(array, target, np.dtype(f"f{target.float_bytes}"))
+    elif target.time_digits is not None and pa.types.is_string(array.type):
+        _check_time_texts(array, target, target.time_digits)
+    elif target.time_digits is not None and pa.types.is_timestamp(array.type):
+        if target.type_name.lower() in ("time", "timetz"):
+            _require(array.is_null(), array, target)
         step_us = _DAY_US if target.time_digits < 0 else 10 ** max(6 - target.time_digits, 0)
         micros = array.cast(pa.int64())
         _require(pc.equal(pc.multiply(pc.divide(micros, step_us), step_us), micros), array, target)
@@ -64,13 +78,39 @@ def _fit_number(array: Any, target: Target, scale: int) -> Any:
         _require(pc.equal(pc.round(array, scale, round_mode="towards_zero"), array), array, target)
         return array.cast(pa.decimal128(kind.precision, max(scale, 0)))
     if pa.types.is_string(kind):
-        too_fine = pc.match_substring_regex(array, rf"\.\d{{{max(scale, 0)}}}\d*[1-9]\d*$")
-        _require(pc.invert(too_fine), array, target)
+        _refuse(rf"\.\d{{{max(scale, 0)}}}\d*[1-9]\d*\s*$", array, target)
+        powers = array.filter(pc.match_substring_regex(array, r"^\s*[-+]?\d+\.?\d*[eE][-+]?\d{1,4}\s*$"))
+        exact = [Fraction(text) * Fraction(10) ** scale % 1 == 0 for text in powers.to_pylist()]
+        _require(pa.array(exact, pa.bool_()), powers, target)
     # A float is inexact already, so a decimal column may round it. A whole number may not lose a fraction.
     if pa.types.is_floating(kind) and scale == 0:
         _require(pc.and_(pc.is_finite(array), pc.equal(pc.trunc(array), array)), array, target)
         return each(array, lambda number: str(int(number)))
     return array
+
+
+def _check_floats(array: Any, target: Target, floats: Any) -> None:
+    """An exact number may go into a float only if it reads back the same."""
+    kind, digits = array.type, np.finfo(floats).precision
+    if pa.types.is_integer(kind):
+        rounded = array.cast(pa.from_numpy_dtype(floats), safe=False)
+        _require(pc.equal(rounded.cast(kind, safe=False), array), array, target)
+    elif pa.types.is_decimal(kind) and kind.precision > digits:
+        exact = [v is None or Decimal(str(floats.type(v))) == v for v in array.to_pylist()]
+        _require(pa.array(exact, pa.bool_()), array, target)
+
+
+def _check_time_texts(texts: Any, target: Target, digits: int) -> None:
+    # Each database has its own idea of which part of 03/04/27 is the day.
+    if unclear := texts.filter(pc.match_substring_regex(texts, r"^\s*\d\d?[-/.]\d\d?[-/.]")):
+        raise column_error(target.name, f"holds {unclear[0]}; write a date with its year first")
+    _refuse(r"^\s*\d\S+[ T][0:.]*[1-9]" if digits < 0 else rf":\d\d\.\d{{{digits}}}\d*[1-9]", texts, target)
+    if target.type_name in ("timestamp", "time"):  # PostgreSQL would ignore an offset.
+        _refuse(r":\d\d(\.\d*)?\s*[-+][0:]*[1-9]", texts, target)
+
+
+def _refuse(pattern: str, texts: Any, target: Target) -> None:
+    _require(pc.invert(pc.match_substring_regex(texts, pattern)), texts, target)
 
 
 def _require(kept: Any, array: Any, target: Target) -> None:
@@ -99,6 +139,12 @@ def time_texts(times: Any, target: Target) -> Any:
     if pa.types.is_timestamp(times.type):
         times = times.cast(pa.date32() if target.time_digits == -1 else LOCAL_TIME)
     return times.cast(pa.string())
+
+
+def decimal_texts(decimals: Any) -> Any:
+    """With no exponent, which Arrow gives the smallest."""
+    texts = decimals.cast(pa.string())
+    return each(decimals, "{:f}".format) if pc.match_substring(texts, "E").true_count else texts
 
 
 def each(array: Any, to_text: Callable[[Any], str]) -> Any:

@@ -83,7 +83,7 @@ class _Loader:
         if self._key:
             columns.append(f"PRIMARY KEY ({', '.join(map(session.new_name, self._key))})")
         try:
-            session.execute(f"CREATE TABLE {self._table} ({', '.join(columns)})")
+            session.execute(f"CREATE TABLE {self._table} ({', '.join(columns)}){session.table_options}")
         except DatabaseError:
             with suppress(DatabaseError):
                 if session.targets(self._table):  # Another load was first.
@@ -135,6 +135,9 @@ class _Loader:
 def _small_batches(dataset: Any) -> Iterator[Any]:
     """A row group at a time: Arrow's own scan reads ahead of a slow consumer with no bound."""
     for fragment in dataset.get_fragments():
+        # Arrow takes the columns of the first file, and would pass over any others.
+        if extra := set(fragment.physical_schema.names) - set(dataset.schema.names):
+            raise column_error(min(extra), "is in only some of the dataset's files")
         for group in fragment.split_by_row_group():
             for batch in group.to_table(schema=dataset.schema, batch_size=_MAX_BATCH_ROWS).to_batches():
                 step = max(1, len(batch) * _BATCH_BYTES // (batch.nbytes + 1))

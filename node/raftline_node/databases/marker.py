@@ -28,6 +28,7 @@ class Marker:
         # Short and plain enough for any database's keys, lock names and collations.
         self._id = hashlib.sha256(task_key.encode()).hexdigest()[:32]
         self._row = f"id = '{self._id}'"
+        self._table = TABLE
 
     def once(self, work: Callable[[], Json], prepare: Callable[[], None] = lambda: None) -> Json:
         """Does `work` in a transaction, unless an attempt has committed it, and gives its result.
@@ -40,11 +41,15 @@ class Marker:
             return earlier
         try:
             self._lock()
+            self._table = self._session.full_name(TABLE)
             prepare()
             self._session.begin()
             self._lock()
             result = work()
-            self._session.store_text(TABLE, "result", json.dumps(result), self._row)
+            if not self._session.store_text(self._table, "result", json.dumps(result), self._row):
+                raise DatabaseError(
+                    f"the SQL hides or removes its row in {TABLE}, which makes it happen once"
+                )
         except TaskFailed as error:
             # A superseded attempt knows nothing of its successor, but its report is refused as well.
             error.effect = EFFECT_NOT_APPLIED
@@ -65,16 +70,16 @@ class Marker:
         )
         # One that got past its check just now may not be in a transaction yet.
         self._session.evict(self._id, self._attempt)
-        return self.peek()
+        [(result,)] = self._read()
+        return json.loads(result) if result else None
 
-    def peek(self) -> Json | None:
-        """The committed result so far. It needs no right to write."""
-        rows = self._read() if self._session.targets(TABLE) else []
-        return json.loads(rows[0][0]) if rows and rows[0][0] else None
+    def exists(self) -> bool:
+        """Whether any attempt has set out to write. It needs no right to write."""
+        return bool(self._session.targets(TABLE) and self._read())
 
     def _lock(self) -> None:
         current = f"{self._row} AND attempt = {self._attempt} AND result IS NULL"
-        if not self._session.execute(f"UPDATE {TABLE} SET attempt = attempt WHERE {current}"):
+        if not self._session.execute(f"UPDATE {self._table} SET attempt = attempt WHERE {current}"):
             raise DatabaseError("this attempt was superseded, and changes nothing")
 
     def _read(self) -> list[tuple[Any, ...]]:
@@ -88,7 +93,7 @@ class Marker:
             text = self._session.column_type(pa.string(), False)
             columns = "id VARCHAR(32) NOT NULL PRIMARY KEY, task VARCHAR(255), made_on VARCHAR(10)"
             columns += f", attempt INTEGER, result {text}"
-            self._unless_raced(f"CREATE TABLE {TABLE} ({columns})", exists)
+            self._unless_raced(f"CREATE TABLE {TABLE} ({columns}){self._session.table_options}", exists)
 
     def _unless_raced(self, statement: str, is_done: Callable[[], object]) -> None:
         try:

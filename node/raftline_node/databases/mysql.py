@@ -32,6 +32,8 @@ from raftline_node.databases.urls import Address
 
 _STATEMENT_BYTES = 1 << 20
 _READ_ONLY = 1792
+# Without these the server cuts a value that does not fit and only warns, and renumbers a row whose id is 0.
+_ADDED_MODES = {"STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO"}
 _DROPPED_MODES = {"NO_BACKSLASH_ESCAPES", "EMPTY_STRING_IS_NULL", ""}
 
 
@@ -42,13 +44,13 @@ def connect(address: Address, timeout_s: float, create: bool) -> "Mysql":
 class Mysql(StreamingSession):
     dialect = MysqlDialect()
     schema_changes_commit = True
+    table_options = " ENGINE = InnoDB"
 
     def __init__(self, loop: asyncio.AbstractEventLoop, connection: Any, null_zero_dates: bool) -> None:
         self._loop, self._connection, self._null_zero_dates = loop, connection, null_zero_dates
-        # Without the strict mode, the server cuts a value that does not fit and only warns.
         modes = set(self.fetch("SELECT @@sql_mode")[0][0].split(",")) - _DROPPED_MODES
         self.execute(
-            f"""SET time_zone = '+00:00', sql_mode = '{",".join(modes | {"STRICT_ALL_TABLES"})}',
+            f"""SET time_zone = '+00:00', sql_mode = '{",".join(modes | _ADDED_MODES)}',
             wait_timeout = {IDLE_TIMEOUT_S}, net_write_timeout = 600, sql_select_limit = 18446744073709551615,
             innodb_lock_wait_timeout = {LOCK_TIMEOUT_S}, lock_wait_timeout = {LOCK_TIMEOUT_S}"""
         )
@@ -110,6 +112,9 @@ class Mysql(StreamingSession):
 
     def table_name(self, name: str) -> str:
         return ".".join(self.dialect.quote(part) for part, _ in name_parts(name))
+
+    def full_name(self, table: str) -> str:
+        return f"{self.dialect.quote(self.fetch('SELECT database()')[0][0])}.{table}"
 
     def _about(self, table: str) -> str:
         """The condition that finds a table in information_schema."""
@@ -174,7 +179,7 @@ class Mysql(StreamingSession):
 
     def targets(self, table: str) -> list[Target]:
         rows = self.fetch(
-            f"""SELECT column_name, concat(data_type), numeric_scale, datetime_precision
+            f"""SELECT column_name, concat(data_type), numeric_scale, datetime_precision, is_nullable
             FROM information_schema.columns WHERE {self._about(table)} ORDER BY ordinal_position"""
         )
         return [
@@ -183,8 +188,10 @@ class Mysql(StreamingSession):
                 kind,
                 int(scale) if scale is not None else None,
                 -1 if kind == "date" else int(digits) if digits is not None else None,
+                float_bytes={"float": 4, "double": 8}.get(kind),
+                replaces_null=(kind, nullable) == ("timestamp", "NO"),
             )
-            for name, kind, scale, digits in rows
+            for name, kind, scale, digits, nullable in rows
         ]
 
     def column_type(self, arrow_type: Any, is_key: bool) -> str:
@@ -210,6 +217,10 @@ class Mysql(StreamingSession):
             raise DatabaseError(
                 f"{table} is a {engine} table, which cannot roll back half a load; use InnoDB"
             )
+        # Two loads at once would deadlock on the gaps that their DELETEs lock. The session's end frees this.
+        *schema, name = [self.dialect.literal(part) for part, _ in name_parts(table)]
+        place = f"concat({schema[0] if schema else 'database()'}, '.', {name})"
+        self.fetch(f"SELECT GET_LOCK(concat('raftline ', crc32({place})), {LOCK_TIMEOUT_S})")
 
     def update_from(self, table: str, staged: str, names: list[str], match: str) -> str:
         changes = ", ".join(f"t.{name} = s.{name}" for name in names)

@@ -78,12 +78,11 @@ def literals(array: Any, target: Target) -> Any:
             raise column_error(target.name, "holds NaN or infinity, which MySQL cannot keep")
         # The shortest text of the largest FLOAT is, read as a DOUBLE, out of a FLOAT's range.
         return array.cast(pa.float64() if target.type_name == "float" else kind).cast(pa.string())
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+    # A bare number would pick a member of an ENUM or SET by its place.
+    if (pa.types.is_integer(kind) or pa.types.is_boolean(kind)) and target.type_name not in ("enum", "set"):
         return array.cast(pa.string())
     if pa.types.is_decimal(kind):
-        texts = array.cast(pa.string())
-        # With an exponent, which Arrow gives the smallest, it would be read as a DOUBLE.
-        return fitting.each(array, "{:f}".format) if pc.match_substring(texts, "E").true_count else texts
+        return fitting.decimal_texts(array)  # With an exponent it would be read as a DOUBLE.
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         texts = fitting.time_texts(array, target)
     else:

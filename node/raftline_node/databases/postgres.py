@@ -46,6 +46,7 @@ _TYPES = {
     "bytea": pa.binary(),
     **dict.fromkeys(("text", "varchar", "bpchar"), pa.string()),
 }
+_TIMES = ("timestamp", "timestamptz", "time", "timetz")
 _CREATED = {arrow_type: name for name, arrow_type in reversed(_TYPES.items())} | {pa.int8(): "int2"}
 _SETTINGS = f"""
     SET standard_conforming_strings = on; SET TimeZone = UTC; SET DateStyle = ISO;
@@ -89,6 +90,7 @@ class Postgres(StreamingSession):
 
     def __init__(self, loop: asyncio.AbstractEventLoop, connection: Any) -> None:
         self._loop, self._connection = loop, connection
+        self._has_snapshot = False
 
     def _wait(self, call: Coroutine[Any, Any, Any]) -> Any:
         try:
@@ -128,6 +130,10 @@ class Postgres(StreamingSession):
         folded = ".".join(self.dialect.quote(part if quoted else part.lower()) for part, quoted in parts)
         return exact if exact == folded or self.fetch("SELECT to_regclass($1)", exact)[0][0] else folded
 
+    def full_name(self, table: str) -> str:
+        query = "SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass($1)"
+        return f"{self.fetch(query, table)[0][0]}.{table}"
+
     def _declared(self, table: str) -> list[tuple[Any, ...]]:
         """Each column's name, type and type modifier, looking through a domain."""
         return self.fetch(
@@ -145,14 +151,15 @@ class Postgres(StreamingSession):
         return bool(self.fetch(query, table, column))
 
     def begin_read(self, table: str | None = None, *, shared: bool = False) -> None:
-        query = """SELECT FROM pg_class
-            WHERE oid = to_regclass($1) AND relkind IN ('r', 'p') AND has_table_privilege(oid, 'SELECT')"""
+        query = """SELECT relkind = 'm' FROM pg_class WHERE oid = to_regclass($1)
+            AND relkind IN ('r', 'p', 'm') AND has_table_privilege(oid, 'SELECT')"""
         # A snapshot from before a TRUNCATE or a rewrite sees an empty table, so the lock comes first.
         # A lone statement needs none: at READ COMMITTED it takes its snapshot after its locks.
-        if table and self.fetch(query, table):
-            self.execute(
-                f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK {table} IN ACCESS SHARE MODE"
-            )
+        if table and (found := self.fetch(query, table)):
+            # A materialized view cannot be locked, and needs no lock: every snapshot sees a rewrite's rows.
+            lock = "" if found[0][0] else f"LOCK {table} IN ACCESS SHARE MODE"
+            self.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {lock}")
+            self._has_snapshot = True
         else:
             self.execute(
                 f"BEGIN ISOLATION LEVEL {'REPEATABLE READ' if shared else 'READ COMMITTED'} READ ONLY"
@@ -183,8 +190,10 @@ class Postgres(StreamingSession):
 
     def natural_parts(self, table: str) -> list[str]:
         """Ranges of pages, which PostgreSQL can scan from version 14. A range covers all partitions."""
+        if not self._has_snapshot or self._connection.get_server_version().major < 14:
+            return [""]
         tree = self._storage(table)
-        if self._connection.get_server_version().major < 14 or {row[0] for row in tree} - {"r", "m"}:
+        if {row[0] for row in tree} - {"r", "m"}:
             return [""]
         pages = max((row[2] for row in tree), default=0)
         count = min(sum(row[1] for row in tree) // _PART_BYTES, pages)
@@ -205,11 +214,12 @@ class Postgres(StreamingSession):
             }
         else:
             decimals = self._probe_scales(relation, [a.name for a in attributes if a.type.name == "numeric"])
+        natural = [self._column(a.name, a.type, decimals.get(a.name, types.FREE_DECIMAL)) for a in attributes]
         columns = [
-            Column(a.name, chosen[a.name], f"{self.dialect.quote(a.name)}::text")
-            if a.name in chosen
-            else self._column(a.name, a.type, decimals.get(a.name, types.FREE_DECIMAL))
-            for a in attributes
+            Column(c.name, chosen[c.name], f"{self.dialect.quote(c.name)}::text")
+            if chosen.get(c.name, c.type) != c.type
+            else c
+            for c in natural
         ]
         rows = sum(row[3] for row in self._storage(table)) if table else 0
         return Scan(relation, columns, estimated_rows=int(rows))
@@ -276,11 +286,12 @@ class Postgres(StreamingSession):
     def targets(self, table: str) -> list[Target]:
         found = []
         for name, type_name, modifier in self._declared(table):
-            scale = {"int2": 0, "int4": 0, "int8": 0, "money": 2}.get(type_name)
-            if type_name == "numeric" and modifier >= 0:
+            element = type_name.removeprefix("_")  # An array's limits are those of its elements.
+            scale = {"int2": 0, "int4": 0, "int8": 0, "money": 2}.get(element)
+            if element == "numeric" and modifier >= 0:
                 scale = _precision_and_scale(modifier)[1]
-            digits = {"date": -1, "timestamp": modifier % 7, "timestamptz": modifier % 7}.get(type_name)
-            found.append(Target(name, type_name, scale, digits))
+            digits = modifier % 7 if element in _TIMES else -1 if element == "date" else None
+            found.append(Target(name, type_name, scale, digits, {"float4": 4, "float8": 8}.get(element)))
         return found
 
     def column_type(self, arrow_type: Any, is_key: bool) -> str:

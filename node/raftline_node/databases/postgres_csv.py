@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from raftline_node.databases.errors import column_error
-from raftline_node.databases.fitting import as_json, each, in_years
+from raftline_node.databases.fitting import as_json, decimal_texts, each, in_years
 from raftline_node.databases.session import Target
 
 
@@ -27,6 +27,8 @@ def _writable(array: Any, target: Target) -> Any:
         return _array_literals(array, target)
     if pa.types.is_nested(kind):
         return as_json(array)
+    if pa.types.is_decimal(kind) and target.type_name != "numeric":
+        return decimal_texts(array)
     if pa.types.is_binary(kind):
         return each(array, lambda value: "\\x" + value.hex())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):

@@ -11,7 +11,7 @@ from raftline.values import to_value
 from raftline.workflow.errors import WorkflowError
 from raftline_node import storage
 from raftline_node.databases.dialect import Statement, find_name
-from raftline_node.databases.errors import DatabaseError, ReadOnlyError, column_error
+from raftline_node.databases.errors import TYPES_ADVICE, DatabaseError, ReadOnlyError, column_error
 from raftline_node.databases.marker import Marker
 from raftline_node.databases.parquet import write_table
 from raftline_node.databases.session import Session
@@ -80,6 +80,8 @@ def run_script(session: Session, marker: Marker, script: Script) -> Json:
             if not script.may_write:
                 raise
             session.execute("ROLLBACK")
+    if not script.may_write:
+        raise DatabaseError("a sample run runs SQL that may write only if the task says `sample: true`")
     return marker.once(work, prepare)
 
 
@@ -92,7 +94,9 @@ def _run(session: Session, number: int, statement: Statement, output_uri: str) -
             return {"uri": output_uri}
         result = session.run(statement.text)
     except DatabaseError as error:
-        raise type(error)(f"statement {number}: {error}") from None
+        problem, advice, _ = str(error).partition(TYPES_ADVICE)  # Only an ingest has `types`.
+        advice = advice and "; round it or CAST it in the SQL"
+        raise type(error)(f"statement {number}: {problem}{advice}") from None
     if isinstance(result, int):
         return {"rows": result}
     write_table(output_uri, result)

@@ -74,6 +74,10 @@ class Target:
     scale: int | None = None
     # Digits of a second, for a timestamp. -1 for a date.
     time_digits: int | None = None
+    # 4 or 8, for a float.
+    float_bytes: int | None = None
+    # The database would put a value of its own in the place of a NULL.
+    replaces_null: bool = False
 
 
 class Session(ABC):
@@ -82,6 +86,8 @@ class Session(ABC):
     dialect: Dialect
     # Whether CREATE, TRUNCATE and the like end the transaction.
     schema_changes_commit = False
+    # What follows the columns in CREATE TABLE, so that the table can roll back.
+    table_options = ""
 
     def __enter__(self) -> Self:
         return self
@@ -125,6 +131,10 @@ class Session(ABC):
     def table_name(self, name: str) -> str:
         """A table's name as a user wrote it, quoted for SQL. The table need not exist."""
 
+    def full_name(self, table: str) -> str:
+        """A name for an existing table that still finds it after a script has changed the default schema."""
+        return table
+
     @abstractmethod
     def targets(self, table: str) -> list[Target]:
         """The columns of a table, or none if it is missing."""
@@ -150,8 +160,8 @@ class Session(ABC):
     def first_row(self, query: str) -> list[tuple[Any, ...]]:
         return self.fetch(f"{query} LIMIT 1")
 
-    def store_text(self, table: str, column: str, text: str, where: str) -> None:
-        self.execute(f"UPDATE {table} SET {column} = {self.dialect.literal(text)} WHERE {where}")
+    def store_text(self, table: str, column: str, text: str, where: str) -> int:
+        return self.execute(f"UPDATE {table} SET {column} = {self.dialect.literal(text)} WHERE {where}")
 
     def announce(self, key: str, attempt: int) -> None:  # noqa: B027
         """Lets a later attempt find this session."""

@@ -46,6 +46,7 @@ _CREATED = {
     **dict.fromkeys((pa.float32(), pa.float64()), "REAL"),
     **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.int64()), "INTEGER"),
 }
+_CONVERTED = "converted"
 _HELD_AS = {pa.int64(): int, pa.float64(): float, pa.string(): str, pa.binary(): bytes}
 
 
@@ -114,6 +115,9 @@ class Sqlite(StreamingSession):
         return (column,) in self.fetch(query)
 
     def at_least(self, column: Column, value: object) -> str:
+        if column.wire == _CONVERTED and not isinstance(value, date | str):
+            # In a column of text, '10' comes before 9.
+            return f"CAST({self.dialect.quote(column.name)} AS NUMERIC) >= {self.dialect.literal(value)}"
         if not isinstance(value, date):
             return super().at_least(column, value)
         # As text, times with a T, a space or an offset are not in the order of time.
@@ -139,7 +143,11 @@ class Sqlite(StreamingSession):
             kinds |= {
                 name: _found_type(f or "", declared[name]) for name, f in zip(untyped, found, strict=True)
             }
-        return Scan(relation, [Column(name, kind, self.dialect.quote(name)) for name, kind in kinds.items()])
+        columns = [
+            Column(name, kind, self.dialect.quote(name), _CONVERTED * (name in chosen))
+            for name, kind in kinds.items()
+        ]
+        return Scan(relation, columns)
 
     def read(self, scan: Scan, where: str, sink: Sink) -> None:
         def convert(rows: list[Any]) -> Any:
@@ -152,7 +160,15 @@ class Sqlite(StreamingSession):
 
     def targets(self, table: str) -> list[Target]:
         rows = self.fetch(f"SELECT name, upper(type) FROM pragma_table_info({self._bare(table)})")
-        return [Target(name, kind, time_digits=-1 if kind == "DATE" else None) for name, kind in rows]
+        return [
+            Target(
+                name,
+                kind,
+                time_digits=-1 if kind == "DATE" else None,
+                float_bytes=8 if _declared_type(kind) == pa.float64() else None,
+            )
+            for name, kind in rows
+        ]
 
     def column_type(self, arrow_type: Any, is_key: bool) -> str:
         if pa.types.is_decimal(arrow_type):

@@ -1,32 +1,34 @@
 """The types of a dataset's columns, and conversion into them that changes no value."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raftline.workflow import columns
+from raftline.workflow.errors import WorkflowError
 from raftline_node.databases.dialect import find_name
 from raftline_node.databases.errors import DatabaseError, column_error, unreadable
 
-MAX_PRECISION = 38  # Spark's widest decimal.
+MAX_PRECISION = columns.MAX_PRECISION
 INSTANT = pa.timestamp("us", "UTC")
 LOCAL_TIME = pa.timestamp("us")
 # For a decimal that declares no scale. The type must not depend on one night's values.
 FREE_DECIMAL = pa.decimal128(MAX_PRECISION, 18)
 
 _NAMED = {
-    **dict.fromkeys(("string", "text", "varchar"), pa.string()),
-    **dict.fromkeys(("boolean", "bool"), pa.bool_()),
-    **dict.fromkeys(("int", "integer"), pa.int32()),
-    **dict.fromkeys(("bigint", "long"), pa.int64()),
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "int": pa.int32(),
+    "bigint": pa.int64(),
     "tinyint": pa.int8(),
     "smallint": pa.int16(),
     "float": pa.float32(),
     "double": pa.float64(),
     "date": pa.date32(),
     "timestamp": INSTANT,
+    "timestamptz": INSTANT,
     "timestamp_ntz": LOCAL_TIME,
     "binary": pa.binary(),
 }
@@ -40,16 +42,11 @@ def parse_types(types: Mapping[str, str], names: list[str]) -> dict[str, Any]:
 
 
 def parse_type(column: str, text: str) -> Any:
-    word = text.lower().replace(" ", "")
-    if word in _NAMED:
-        return _NAMED[word]
-    match = re.fullmatch(r"(?:decimal|numeric)\((\d+)(?:,(\d+))?\)", word)
-    if match and max(1, int(match[2] or 0)) <= int(match[1]) <= MAX_PRECISION:
-        return pa.decimal128(int(match[1]), int(match[2] or 0))
-    raise column_error(
-        column,
-        f"cannot have the type {text!r}; `types` takes {', '.join(_NAMED)} and decimal(P,S) up to P=38",
-    )
+    try:
+        parsed = columns.parse_type(text)
+    except WorkflowError as error:
+        raise column_error(column, f"cannot have its type: {error}") from None
+    return pa.decimal128(parsed.precision, parsed.scale) if parsed.precision else _NAMED[parsed.kind]
 
 
 def decimal_type(precision: int, scale: int) -> Any:
@@ -86,6 +83,8 @@ def misfit(column: str, value: object, wanted: Any) -> DatabaseError:
 def _parse(texts: Any, wanted: Any) -> Any:
     if pa.types.is_decimal(wanted):
         return _parse_decimals(texts, wanted)
+    if pa.types.is_floating(wanted):
+        return _parse_floats(texts, wanted)
     try:
         return texts.cast(wanted)
     except pa.ArrowInvalid:
@@ -99,6 +98,17 @@ def _parse(texts: Any, wanted: Any) -> Any:
     texts = pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d)$", r"\1 00:00")
     texts = pc.replace_substring_regex(texts, r"([ T]\d\d:[\d:.]+)$", r"\1Z")
     return texts.cast(INSTANT).cast(wanted)
+
+
+def _parse_floats(texts: Any, wanted: Any) -> Any:
+    numbers = texts.cast(wanted)
+    infinite = pc.is_inf(numbers)
+    if (
+        infinite.true_count
+        and pc.match_substring(texts.filter(infinite), "inf", ignore_case=True).false_count
+    ):
+        raise pa.ArrowInvalid("too large")
+    return numbers
 
 
 def _parse_decimals(texts: Any, wanted: Any) -> Any:

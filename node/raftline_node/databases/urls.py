@@ -15,9 +15,9 @@ _SERVER = re.compile(
     r"(?:/(?P<database>[^?@/]*))?(?:\?(?P<options>\w+=.*)?)?",
     re.DOTALL,
 )
-_SECRET_NAME = r"[\w.]*(?:password|passwd|pwd|secret|token|api_?key|private_?key)\w*"
+_SECRET_NAME = r"[\w.]*(?:password|passwd|pwd|secret|token|(?:api|access|private|pvt)_?key)\w*"
 _JDBC_SECRETS = (
-    re.compile(rf"(?i)(?:;|:(?=\w+=)){_SECRET_NAME}\s*=\s*(\{{(?:[^}}]|\}}\}})*\}}|[^;]*)"),
+    re.compile(rf"(?i)(?:[;,]\s*|[:/(](?=\w+=)){_SECRET_NAME}\s*=\s*(\{{(?:[^}}]|\}}\}})*\}}|[^;]*)"),
     re.compile(rf"(?i)[?&]{_SECRET_NAME}=([^&]*)"),
     re.compile(r"(?i)^jdbc:oracle:\w+:[^/@]+/(.*)@"),
     re.compile(r"^jdbc:[\w:]+//[^:/@;?]+:(?!\d+[/;?])(.*)@"),
@@ -86,9 +86,12 @@ def _parse_server(prefix: str, kind: str, rest: str, password: str, jdbc_url: st
     database = unquote(match["database"] or "")
     login = f"{match['user']}@" if match["user"] else ""
     query = "&".join("".join(pair) for pair in pairs if pair[0] not in hidden)
+    shown = f"{prefix}//{login}{match['hosts']}/{match['database'] or ''}{'?' * bool(query)}{query}"
+    if re.search(rf"(?i)[;&,\s]{_SECRET_NAME}\s*=", shown):
+        raise DatabaseError("the URL's options begin with ? and are joined by &")
     return Address(
         kind,
-        shown=f"{prefix}//{login}{match['hosts']}/{match['database'] or ''}{'?' * bool(query)}{query}",
+        shown=shown,
         identity=f"{kind}://{','.join(hosts).lower()}/{database}",
         database=database,
         hosts=hosts,

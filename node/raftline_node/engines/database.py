@@ -72,7 +72,12 @@ def _access(job: Job) -> Access:
 
 def _attempt(job: Job) -> Json:
     values = {name: MessageToDict(value) for name, value in job.values.items()}
-    return {"key": job.key, "attempt": job.attempt.number, "values": values}
+    key = job.key
+    if job.spec.HasField("load"):
+        # A tick has the same run id in every cluster, and two of them may load tables of one database.
+        with suppress(TaskFailed):  # Then no attempt gets as far as the database.
+            key += f":{render(job, job.spec.load.table)}"
+    return {"key": key, "attempt": job.attempt.number, "values": values}
 
 
 def _load(job: Job) -> Json:

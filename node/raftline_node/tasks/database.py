@@ -167,8 +167,8 @@ def _settle(address: Address, arguments: Json, progress: ProgressFile) -> Json:
         return {"applied": False}
     with _open(address, arguments) as session:
         marker = Marker(session, arguments["key"], arguments["attempt"] + 1)
-        if "script" in arguments and only_reads(session, _script(arguments)):
-            return {"applied": marker.peek() is not None}
+        if "script" in arguments and only_reads(session, _script(arguments)) and not marker.exists():
+            return {"applied": False}
         return {"applied": marker.settle() is not None}
 
 

@@ -99,7 +99,7 @@ def test_types_converts_exactly_or_not_at_all(db, tasks):
     assert tasks.ingest("t", types={"n": "decimal(3, 1)"})["n"].type == pa.decimal128(3, 1)
     for types, message in [
         ({"n": "int"}, "'n' holds '2.5"),
-        ({"n": "number"}, "takes string"),
+        ({"n": "money"}, "'n' .*no type"),
         ({"m": "int"}, "'m'"),
     ]:
         with pytest.raises(DatabaseError, match=message):

@@ -146,6 +146,7 @@ def test_sql_counts_changed_rows_or_gives_those_returned(db, tasks, t):
     [
         ("SELECT nothing_here FROM t", [], "statement 2: .*nothing_here"),
         ("COMMIT; SELECT 1", [], "statement 2: the task is one transaction"),
+        ("BEGIN ISOLATION LEVEL SERIALIZABLE; END; SELECT 1", [], "statement 2: the task is one transaction"),
         ("SELECT id FROM t", ["id"], "one row, and the last statement gave 2"),
         ("SELECT 1 AS a", ["b"], "'b' is not in the result"),
     ],
@@ -203,6 +204,8 @@ def test_a_query_whose_function_writes_still_happens_once(kind, db, tasks, t):
     )
     with pytest.raises(DatabaseError, match=r"(?i)read.only"):
         tasks.sql("SELECT f() AS f", may_write=False)
+    assert not tasks.call(tasks.sql_arguments("SELECT f() AS f", key="k") | {"action": "settle"})["applied"]
     for attempt in (1, 2):
         tasks.sql("SELECT f() AS f", key="k", attempt=attempt)
+    assert tasks.call(tasks.sql_arguments("SELECT f() AS f", key="k") | {"action": "settle"})["applied"]
     assert db.query("SELECT other FROM t ORDER BY id") == [(2,), (3,)]

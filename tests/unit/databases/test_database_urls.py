@@ -43,6 +43,25 @@ def test_a_jdbc_urls_secrets_are_never_shown(url, identity):
     assert "s3" not in address.shown and "t}" not in address.shown and address.secrets
 
 
+@pytest.mark.parametrize(
+    "url",
+    [
+        "jdbc:sqlserver://db; user=a; password=s3ct",
+        "jdbc:teradata://db/USER=a,PASSWORD=s3ct",
+        "jdbc:teradata://db/PASSWORD=s3ct",
+        "jdbc:bigquery://db;OAuthPvtKey=s3ct",
+    ],
+)
+def test_other_drivers_spellings_of_a_secret(url):
+    assert "s3ct" not in parse_url(url).shown and parse_url(url).secrets == ("s3ct",)
+
+
+@pytest.mark.parametrize("rest", [";user=a;password=s3ct", "&password=s3ct", "?user=a;password=s3ct"])
+def test_a_password_among_badly_joined_options_is_not_taken_for_a_name(rest):
+    with pytest.raises(DatabaseError, match="joined by &"):
+        parse_url(f"jdbc:mysql://db/shop{rest}")
+
+
 def test_a_given_password_takes_the_place_of_the_urls():
     assert parse_url("mysql://etl:old@[::1]/shop", "new").password == "new"
     oracle = parse_url("jdbc:oracle:thin:scott@//db/shop", "tiger")

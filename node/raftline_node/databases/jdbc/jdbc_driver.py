@@ -22,6 +22,7 @@ FAILURE_PREFIX = "SQL failed: "
 FREE_DECIMAL = "decimal(38,18)"
 
 # By the codes of java.sql.Types, and the vendors' own.
+BINARIES = (-2, -3, -4, 2004)
 _DECIMALS = (2, 3)
 _DATE, _TIMESTAMP = 91, 93
 _INSTANTS = (2014, -101, -102, -155)
@@ -222,7 +223,10 @@ def read(spark: Any, request: dict[str, Any], login: dict[str, str]) -> None:
     finally:
         connection.close()
     kinds = {field.name: text_type(field) for field in found}
-    kinds.update({_find(name, found).name: kind for name, kind in request["types"].items()})
+    for name, kind in request["types"].items():
+        field = _find(name, found)
+        if kind != "binary" or field.code not in BINARIES:  # As text, most drivers give bytes in hex.
+            kinds[field.name] = kind
     options = {name: login[name] for name in ("user", "password") if login[name]}
     options.update(driver=driver, fetchsize=str(_FETCH_ROWS), **request["options"])
     if as_text := [f"{_spark_name(name)} string" for name, kind in kinds.items() if kind]:

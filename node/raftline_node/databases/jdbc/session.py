@@ -33,7 +33,8 @@ MAX_RESULT_VALUES = 500_000
 # By the codes of java.sql.Types.
 _INTEGERS = {-6: pa.int16(), 5: pa.int16(), 4: pa.int32(), -5: pa.int64()}
 _READ = {**_INTEGERS, -7: pa.bool_(), 16: pa.bool_(), 7: pa.float32(), 6: pa.float64(), 8: pa.float64()}
-_READ |= dict.fromkeys((-2, -3, -4, 2004), pa.binary())
+_READ |= dict.fromkeys(jdbc_driver.BINARIES, pa.binary())
+_FLOAT_BYTES = {7: 4, 6: 8, 8: 8}
 # By Spark's names for the types, with `key` for text in a primary key.
 _STANDARD = {
     "boolean": "BOOLEAN",
@@ -190,11 +191,11 @@ class Jdbc(Session):
     def first_row(self, query: str) -> list[tuple[Any, ...]]:
         return self.fetch(query, 1)
 
-    def store_text(self, table: str, column: str, text: str, where: str) -> None:
+    def store_text(self, table: str, column: str, text: str, where: str) -> int:
         with _translated():
             statement = self._connection.prepareStatement(f"UPDATE {table} SET {column} = ? WHERE {where}")
             statement.setString(1, text)
-            statement.executeUpdate()
+            return int(statement.executeUpdate())
 
     def run(self, statement: str) -> Any:
         with self._executed(statement) as done:
@@ -296,7 +297,7 @@ def _target(field: jdbc_driver.Field) -> Target:
     kind = jdbc_driver.text_type(field)
     scale = 0 if field.code in _INTEGERS else field.scale if field.code in (2, 3) and not kind else None
     digits = {"date": -1, "timestamp": field.scale, "timestamp_ntz": field.scale}.get(kind or "")
-    return Target(field.name, field.type_name, scale, digits)
+    return Target(field.name, field.type_name, scale, digits, _FLOAT_BYTES.get(field.code))
 
 
 def _table(result: Any) -> Any:
