@@ -45,8 +45,8 @@ async def sign_out(request: Request) -> Response:
         await (await session_of(request)).api.sign_out()
     except NotAllowedError:
         pass  # The sign-in has already ended.
-    except RaftlineError as error:
-        problem = f"This browser is signed out, but other sign-ins with your token may still count: {error}"
+    except RaftlineError:
+        problem = "This browser is signed out. The cluster did not answer, so other sign-ins may still count."
         response = JSONResponse({"error": problem}, HTTPStatus.SERVICE_UNAVAILABLE)
     response.delete_cookie(sessions_of(request).cookie_name)
     return response
