@@ -16,6 +16,7 @@ import pytest
 from raftline import InvalidRequestError, NotAllowedError, NotFoundError
 from raftline_node.databases.session import connect
 from raftline_node.databases.urls import parse_url
+from tests.cluster.spark.test_task_user import python_for_all
 from tests.support import column_types
 from tests.support.cluster import Cluster, eventually
 from tests.support.database_tasks import read, rows_of
@@ -263,7 +264,8 @@ def test_a_sqlite_url_reaches_only_the_files_that_tasks_can():
     with tempfile.TemporaryDirectory() as name:  # Other accounts cannot get into pytest's own folders.
         folder = Path(name)
         folder.chmod(0o755)
-        with Cluster(folder, nodes=1, settings={"task_user": TASK_USER} if TASK_USER else {}) as cluster:
+        python, env = python_for_all(folder)
+        with Cluster(folder, 1, 2, {"task_user": TASK_USER} if TASK_USER else {}, env, python) as cluster:
             client = cluster.client()
             for label, mode in (("open", 0o644), ("closed", 0)):
                 file = SqliteFile(folder / label)

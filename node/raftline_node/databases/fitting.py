@@ -63,10 +63,10 @@ def fit(array: Any, target: Target) -> Any:
         _check_time_texts(array, target, target.time_digits)
     elif target.time_digits is not None and pa.types.is_timestamp(array.type):
         if target.type_name.lower() in ("time", "timetz"):
-            _require(array.is_null(), array, target)
+            require(array.is_null(), array, target)
         step_us = _DAY_US if target.time_digits < 0 else 10 ** max(6 - target.time_digits, 0)
         micros = array.cast(pa.int64())
-        _require(pc.equal(pc.multiply(pc.divide(micros, step_us), step_us), micros), array, target)
+        require(pc.equal(pc.multiply(pc.divide(micros, step_us), step_us), micros), array, target)
     return array
 
 
@@ -75,16 +75,16 @@ def _fit_number(array: Any, target: Target, scale: int) -> Any:
     if pa.types.is_boolean(kind):
         return array.cast(pa.int8())
     if pa.types.is_decimal(kind) and kind.scale > scale:
-        _require(pc.equal(pc.round(array, scale, round_mode="towards_zero"), array), array, target)
+        require(pc.equal(pc.round(array, scale, round_mode="towards_zero"), array), array, target)
         return array.cast(pa.decimal128(kind.precision, max(scale, 0)))
     if pa.types.is_string(kind):
         _refuse(rf"\.\d{{{max(scale, 0)}}}\d*[1-9]\d*\s*$", array, target)
         powers = array.filter(pc.match_substring_regex(array, r"^\s*[-+]?\d+\.?\d*[eE][-+]?\d{1,4}\s*$"))
         exact = [Fraction(text) * Fraction(10) ** scale % 1 == 0 for text in powers.to_pylist()]
-        _require(pa.array(exact, pa.bool_()), powers, target)
+        require(pa.array(exact, pa.bool_()), powers, target)
     # A float is inexact already, so a decimal column may round it. A whole number may not lose a fraction.
     if pa.types.is_floating(kind) and scale == 0:
-        _require(pc.and_(pc.is_finite(array), pc.equal(pc.trunc(array), array)), array, target)
+        require(pc.and_(pc.is_finite(array), pc.equal(pc.trunc(array), array)), array, target)
         return each(array, lambda number: str(int(number)))
     return array
 
@@ -94,10 +94,10 @@ def _check_floats(array: Any, target: Target, floats: Any) -> None:
     kind, digits = array.type, np.finfo(floats).precision
     if pa.types.is_integer(kind):
         rounded = array.cast(pa.from_numpy_dtype(floats), safe=False)
-        _require(pc.equal(rounded.cast(kind, safe=False), array), array, target)
+        require(pc.equal(rounded.cast(kind, safe=False), array), array, target)
     elif pa.types.is_decimal(kind) and kind.precision > digits:
         exact = [v is None or Decimal(str(floats.type(v))) == v for v in array.to_pylist()]
-        _require(pa.array(exact, pa.bool_()), array, target)
+        require(pa.array(exact, pa.bool_()), array, target)
 
 
 def _check_time_texts(texts: Any, target: Target, digits: int) -> None:
@@ -110,10 +110,10 @@ def _check_time_texts(texts: Any, target: Target, digits: int) -> None:
 
 
 def _refuse(pattern: str, texts: Any, target: Target) -> None:
-    _require(pc.invert(pc.match_substring_regex(texts, pattern)), texts, target)
+    require(pc.invert(pc.match_substring_regex(texts, pattern)), texts, target)
 
 
-def _require(kept: Any, array: Any, target: Target) -> None:
+def require(kept: Any, array: Any, target: Target) -> None:
     if kept.false_count:
         value = array.filter(pc.invert(kept))[:1].cast(pa.string())[0]
         raise column_error(

@@ -36,7 +36,15 @@ class Marker:
         `prepare` comes before the transaction, for statements that would commit it.
         """
         self._session.announce(self._id, self._attempt)
-        if (earlier := self.settle()) is not None:
+        try:
+            earlier = self.settle()
+        except DatabaseError as error:
+            # With no right to write the row, the leader could never settle it either.
+            with suppress(DatabaseError):
+                if self._attempt == 1 or not self.exists():
+                    error.effect = EFFECT_NOT_APPLIED
+            raise
+        if earlier is not None:
             print("An earlier attempt has committed this task's changes, so they are not made again.")
             return earlier
         try:

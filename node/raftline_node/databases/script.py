@@ -31,7 +31,10 @@ class Script:
 
 
 def only_reads(session: Session, script: Script) -> bool:
-    return all(statement.only_reads for statement in session.dialect.statements(script.text, script.values))
+    try:
+        return all(s.only_reads for s in session.dialect.statements(script.text, script.values))
+    except DatabaseError:  # What cannot be bound is never run.
+        return True
 
 
 def run_script(session: Session, marker: Marker, script: Script) -> Json:

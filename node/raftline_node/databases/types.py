@@ -94,6 +94,10 @@ def _parse(texts: Any, wanted: Any) -> Any:
             return pc.replace_substring_regex(texts, r"[ T]00:00(:00(\.0*)?)?$", "").cast(wanted)
         if not pa.types.is_timestamp(wanted):
             raise
+    # As Oracle's and SQL Server's drivers write them: zeros past a microsecond, and a space before the zone.
+    texts = pc.replace_substring_regex(texts, r"(\.\d{6})0+\b", r"\1")
+    texts = pc.replace_substring_regex(texts, r" ([-+])(\d:\d\d)$", r" \10\2")
+    texts = pc.replace_substring_regex(texts, r" ([-+]\d\d:\d\d)$| (?:UTC|GMT)$", r"\1")
     # A time with no offset is in UTC, as every session is.
     texts = pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d)$", r"\1 00:00")
     texts = pc.replace_substring_regex(texts, r"([ T]\d\d:[\d:.]+)$", r"\1Z")

@@ -43,10 +43,13 @@ async def prepare(job: Job) -> Launch | Output:
     if _goes_through_spark(job, access):
         from raftline_node.engines import spark
 
-        uri = arguments["cache_uri"] or arguments["plain_uri"]
-        built, environment = await _application(job, access, arguments, uri)
+        built, environment = await _application(job, access, arguments)
         launch = await spark.launch(job, built, environment)
-        launch.note |= {"cache": status, "cache_uri": arguments["cache_uri"], "spark_wrote": uri}
+        launch.note |= {
+            "cache": status,
+            "cache_uri": arguments["cache_uri"],
+            "plain_uri": arguments["plain_uri"],
+        }
         return launch
     for uri in {job.output_uri, arguments["plain_uri"]}:
         await make_folder(job, uri)
@@ -54,8 +57,10 @@ async def prepare(job: Job) -> Launch | Output:
 
 
 async def collect(job: Job, exit: Exit) -> Output:
-    if uri := exit.note.get("spark_wrote"):
+    if uri := exit.note.get("plain_uri"):  # Spark did the read.
         require_success(exit)
+        if exit.note["cache_uri"] and not await asyncio.to_thread(storage.list_files, uri):
+            uri = exit.note["cache_uri"]
         result = await _seal_spark_read(job, uri)
     else:
         result = program_result(job, exit)
@@ -68,7 +73,7 @@ async def yarn_application(job: Job) -> Application:
     if not access.address.jdbc_url or not access.record.driver_folder:
         raise TaskFailed("on YARN an ingest needs a connection with a jdbc: URL and its --driver")
     arguments = _arguments(job)
-    built, environment = await _application(job, access, arguments, arguments["plain_uri"])
+    built, environment = await _application(job, access, arguments)
     job.task_env |= environment
     return built
 
@@ -129,17 +134,17 @@ def _launch(job: Job, access: Access, arguments: Json, status: str) -> Launch:
     return launch
 
 
-async def _application(
-    job: Job, access: Access, arguments: Json, uri: str
-) -> tuple[Application, dict[str, str]]:
+async def _application(job: Job, access: Access, arguments: Json) -> tuple[Application, dict[str, str]]:
+    uris = [arguments.get("cache_uri", ""), arguments["plain_uri"]]
+
     def write_request() -> str:
         from raftline_node.databases.jdbc import jdbc_ingest
 
-        output = uri if uri.startswith(("file:", "s3a:")) else storage.spark_uri(uri)
+        cache, output = (
+            uri if not uri or uri.startswith(("file:", "s3a:")) else storage.spark_uri(uri) for uri in uris
+        )
         source = program.source_of(arguments)
-        request = jdbc_ingest.request(access.address, source, output, job.connections, access.wait_s)
-        # The cache's folder is made beforehand, and the task's account may have no right to make it again.
-        request["mode"] = "append" if uri == arguments.get("cache_uri") else "overwrite"
+        request = jdbc_ingest.request(access.address, source, cache, output, job.connections, access.wait_s)
         (job.folder / _JDBC_REQUEST).write_text(json.dumps(request))
         return json.dumps(jdbc_ingest.login(access.address))
 
@@ -148,7 +153,7 @@ async def _application(
     built = with_options(job, str(Path(jdbc_driver.__file__)), [_JDBC_REQUEST])
     built.jars += await access.unpack_jars(job.scratch())
     # Spark decides from the application's text whether to bring its S3 connector.
-    built.args.append(uri)
+    built.args += filter(None, uris)
     return built, {jdbc_driver.LOGIN_VARIABLE: login}
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from raftline.v1.run_pb2 import EFFECT_NOT_APPLIED
 from raftline_node.databases import ingest, postgres
 from raftline_node.databases.errors import DatabaseError
 from raftline_node.databases.session import connect
@@ -146,3 +147,15 @@ def test_the_parts_of_a_materialized_view_share_one_snapshot(db, tasks, monkeypa
 def test_sql_gets_advice_that_it_can_follow(tasks):
     with pytest.raises(DatabaseError, match=r"column 'third' .*exactly; round it or CAST it in the SQL$"):
         tasks.sql("SELECT 1.0 / 3 AS third", ["third"])
+
+
+@only("kind", ["postgres"])
+def test_what_could_not_have_written_does_not_stay_unknown(db, tasks):
+    db.execute(f"CREATE USER reader_{db.name} PASSWORD 'x'")
+    tasks.url = f"postgresql://reader_{db.name}:x@{db.url.rpartition('@')[2]}"
+    for attempt in (1, 2):
+        with pytest.raises(DatabaseError, match="could not write to raftline_markers") as failure:
+            tasks.load({"id": [1]}, "t", key="k", attempt=attempt)
+        assert failure.value.effect == EFFECT_NOT_APPLIED
+    unbound = tasks.sql_arguments("DELETE FROM t WHERE id = :missing")
+    assert tasks.call(unbound | {"action": "settle"}) == {"applied": False}

@@ -29,6 +29,7 @@ _INSTANTS = (2014, -101, -102, -155)
 _TIMES = (92, 2013)
 _FETCH_ROWS = 10_000
 _MISFIT = "raftline: "
+_FILE_TROUBLE = re.compile(r"java\.(io|nio\.file)\.\w+Exception|org\.apache\.hadoop\.[\w.]+(Exception|Error)")
 
 
 class Failure(Exception):
@@ -234,7 +235,20 @@ def read(spark: Any, request: dict[str, Any], login: dict[str, str]) -> None:
     print(f"Reading {len(found)} columns in {len(parts)} parts", flush=True)
     rows = spark.read.jdbc(login["url"], request["relation"], predicates=parts, properties=options)
     columns = [_converted(name, kind) if kind else rows[_spark_name(name)] for name, kind in kinds.items()]
-    rows.select(*columns).write.mode(request["mode"]).parquet(request["output"])
+    save(rows.select(*columns), request["cache"], request["output"])
+
+
+def save(rows: Any, cache_uri: str, output_uri: str) -> None:
+    if cache_uri:
+        try:
+            # Its folder is made beforehand, and the task's account may have no right to make it again.
+            rows.write.mode("append").parquet(cache_uri)
+            return
+        except Exception as error:
+            if _MISFIT in str(error) or not _FILE_TROUBLE.search(str(error)):
+                raise
+            print(f"The cache cannot be written, so the source is read again without it: {_reason(error)}")
+    rows.write.mode("overwrite").parquet(output_uri)
 
 
 def _reason(error: Exception) -> str:

@@ -16,7 +16,9 @@ def login(address: Address) -> dict[str, str]:
     return {"url": address.jdbc_url, "user": address.user, "password": address.password}
 
 
-def request(address: Address, source: Source, output: str, connections: int, wait_s: float) -> Json:
+def request(
+    address: Address, source: Source, cache: str, output: str, connections: int, wait_s: float
+) -> Json:
     dialect, increment = jdbc_dialect(address.jdbc_url), source.increment
     if source.table:
         relation = jdbc_table_name(dialect, source.table)
@@ -40,5 +42,6 @@ def request(address: Address, source: Source, output: str, connections: int, wai
         "options": _OPTIONS.get(jdbc_product(address.jdbc_url), {}),
         "connections": connections,
         "wait_s": wait_s,
+        "cache": cache,
         "output": output,
     }

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkConf
 from pyspark.java_gateway import launch_gateway
@@ -34,6 +35,7 @@ MAX_RESULT_VALUES = 500_000
 _INTEGERS = {-6: pa.int16(), 5: pa.int16(), 4: pa.int32(), -5: pa.int64()}
 _READ = {**_INTEGERS, -7: pa.bool_(), 16: pa.bool_(), 7: pa.float32(), 6: pa.float64(), 8: pa.float64()}
 _READ |= dict.fromkeys(jdbc_driver.BINARIES, pa.binary())
+_DATETIME_MS = pa.array([None, *(round(tick * 10 / 3) for tick in range(300))])
 _FLOAT_BYTES = {7: 4, 6: 8, 8: 8}
 # By Spark's names for the types, with `key` for text in a primary key.
 _STANDARD = {
@@ -245,7 +247,7 @@ class Jdbc(Session):
         self._has_staged = True
         folder = Path(self._folder.name, self._staging_table).absolute()
         folder.mkdir()
-        rows = map(_for_spark, batches)
+        rows = (for_spark(batch, targets, self._product) for batch in batches)
         if (first := next(rows, None)) is None:
             return
         with PartWriter(str(folder), 0, first.schema) as writer:
@@ -282,8 +284,11 @@ def _staging_table(key: str, attempt: int) -> str:
     return f"raftline_{key[:16]}_{attempt}"  # Older Oracle takes 30 characters.
 
 
-def _for_spark(batch: Any) -> Any:
-    for name, array in zip(batch.schema.names, batch.columns, strict=True):
+def for_spark(batch: Any, targets: list[Target], product: str) -> Any:
+    for target, array in zip(targets, batch.columns, strict=True):
+        name = target.name
+        if product == "sqlserver" and pa.types.is_timestamp(array.type):
+            _check_ticks(array, target)
         # Spark and each driver have their own idea of the calendar before that, and days would shift.
         if pa.types.is_temporal(array.type) and not fitting.in_years(array, since=date(1583, 1, 1)):
             raise column_error(
@@ -291,6 +296,14 @@ def _for_spark(batch: Any) -> Any:
             )
     arrays = [fitting.as_json(array) if pa.types.is_nested(array.type) else array for array in batch.columns]
     return pa.record_batch(arrays, batch.schema.names)
+
+
+def _check_ticks(times: Any, target: Target) -> None:
+    """SQL Server's datetime counts in 300ths of a second, and its smalldatetime in minutes."""
+    if target.type_name == "datetime":
+        fitting.require(pc.is_in(pc.millisecond(times), _DATETIME_MS), times, target)
+    elif target.type_name == "smalldatetime":
+        fitting.require(pc.equal(pc.second(times), 0), times, target)
 
 
 def _target(field: jdbc_driver.Field) -> Target:
