@@ -80,4 +80,4 @@ def decode(data: bytes, uri: str) -> Marker:
 
 
 def occupied(to: str) -> StorageError:
-    return StorageError(f"{to} already has data; to replace it, give the publish `mode: replace`")
+    return StorageError(f"{to} already has data; to replace it, say `mode: replace`, or `ingest --replace`")
