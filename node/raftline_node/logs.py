@@ -32,3 +32,9 @@ def configure(node_name: str) -> None:
     handler.setFormatter(_JsonFormatter(node_name))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_not_a_caller_leaving)
+
+
+def _is_not_a_caller_leaving(record: logging.LogRecord) -> bool:
+    """gRPC logs an error with a traceback when a caller goes just as its answer is being sent."""
+    return not record.getMessage().startswith("ExecuteBatchError raised in core")
