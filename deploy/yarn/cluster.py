@@ -32,6 +32,9 @@ OPENS = [f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in ("java.lang", "
 # Every process of a cluster inherits this variable, which is how `down` finds containers.
 MARK = "RAFTLINE_DEV_YARN"
 
+# Their daemons may not have bound them yet.
+_given_ports: set[int] = set()
+
 
 def find_tool(name: str) -> Path:
     found = shutil.which(name)
@@ -65,8 +68,10 @@ def free_ports(count: int) -> list[int]:
     for port in range(random.randrange(20000, 32000), 32768):
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
-            ports.append(port)
+            if port not in _given_ports:
+                ports.append(port)
         if len(ports) == count:
+            _given_ports.update(ports)
             return ports
     sys.exit("There are not enough free ports.")
 

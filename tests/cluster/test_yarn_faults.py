@@ -1,6 +1,7 @@
 """One application and one start for each attempt, whatever dies, pauses or forgets."""
 
 import contextlib
+from pathlib import Path
 
 import psutil
 import pytest
@@ -67,11 +68,11 @@ def test_a_node_is_killed_at_every_point(jobs, yarn, victim):
     kill()
 
     # During spark-submit: its JVM is stopped as soon as it has begun to upload.
-    submitter = jobs.held_at(first, "before")
+    jobs.held_at(first, "before")
     [gate] = yarn.gates(application_id)
     jobs.release(first, "before")
     eventually(lambda: yarn.glob(f"{gate}/*/*/.sparkStaging"), PATIENCE_S)
-    with suspended(submitter.children(recursive=True)):
+    with suspended(jobs.submitters(application_id)):
         kill()
 
     # After spark-submit, before that is recorded; and with the workflow's tasks partly submitted.
@@ -121,15 +122,15 @@ def test_a_submitter_that_wakes_after_an_abort_starts_nothing(jobs, yarn):
     first = attempt(run, "aborted")
 
     with suspended(jobs.cluster.processes(first.node)):
-        jobs.release("aborted", "before")
         run.abort()
         assert run.wait(PATIENCE_S).state == "aborted"
+        jobs.release("aborted", "before")
     # With no leader to kill the application, only the gate stands in its way.
     with jobs.raftline_paused():
         jobs.submit_late(first.yarn_id)
         soon(lambda: yarn.has_ended(first.yarn_id))
 
-    assert "Raftline did not start this driver" in yarn.application(first.yarn_id)["diagnostics"]
+    assert "Raftline did not start this driver" in yarn.driver_errors(first.yarn_id)
     assert jobs.starts("aborted") == []
 
 
@@ -203,6 +204,23 @@ def test_a_driver_stops_before_its_successor_starts(jobs, yarn):
     assert run.wait(PATIENCE_S).variables == {"fenced": "4"}
     assert outcomes(run, "fenced") == ["lost", "lost", "lost", "succeeded"]
     assert len(jobs.starts("fenced")) == 4
+
+
+def test_a_job_whose_jvm_dies_before_it_can_record_the_outcome_is_not_run_again(jobs, yarn):
+    jobs.hold("unsaid", "running", "orphan")
+    run = jobs.run({"unsaid": jobs.task()})
+    driver = jobs.driver("unsaid")
+    soon(lambda: "attempt 1 is running" in run.logs("unsaid"))
+    [orphan], jvm = driver.children(), driver.parent()
+    running = Path(driver.cwd(), "__raftline_running__")
+
+    with yarn.paused("datanode"):
+        jobs.release("unsaid", "running")
+        soon(lambda: running.read_text().endswith("\n0"))
+        jvm.kill()
+        soon(lambda: not is_alive(orphan))
+
+    assert_ran_once(jobs, yarn, run, "unsaid")
 
 
 def test_the_resource_manager_is_silent_and_then_has_forgotten_everything(jobs, yarn):

@@ -4,6 +4,7 @@ import json
 import subprocess
 import zipfile
 
+from raftline_node.spark.installation import spark_home
 from tests.support.yarn import PATIENCE_S, SMALL, applications_of, attempt, is_alive, soon
 
 ODD_TEXT = """{{a}} $(echo b) `c` "d" 'é' <LOG_DIR> \\"""
@@ -31,8 +32,12 @@ EXITS = """\
 public class Exits {
   public static void main(String[] arguments) {
     System.out.println("leaving with " + arguments[0]);
-    System.exit(Integer.parseInt(arguments[0]));
+    System.exit(Library.code(arguments[0]));
   }
+}
+
+class Library {
+  static int code(String text) { return Integer.parseInt(text); }
 }
 """
 
@@ -80,17 +85,17 @@ def test_a_workflow_passes_datasets_and_variables_through_hdfs(jobs, yarn):
 
 def test_each_way_of_ending_gets_its_true_outcome(jobs, yarn):
     (jobs.folder / "Exits.java").write_text(EXITS)
-    subprocess.run(
-        "javac Exits.java && jar cfe exits.jar Exits Exits.class", shell=True, cwd=jobs.folder, check=True
-    )
+    build = "javac Exits.java && jar cfe exits.jar Exits Exits.class && jar cf lib.jar Library.class"
+    subprocess.run(f"{build} && rm *.class", shell=True, cwd=jobs.folder, check=True)
+    jar = {"app": "exits.jar", "jars": ["lib.jar"]}
     (jobs.folder / "exits.py").write_text("raise SystemExit(1)")
     (jobs.folder / "raises.py").write_text("raise ValueError('no such day')")
     tasks = {
         "no_context": jobs.task(),
         "exits_1": {"spark": "exits.py"},
         "raises": {"spark": "raises.py"},
-        "jar_0": {"spark": {"app": "exits.jar", "args": ["0"]}},
-        "jar_12": {"spark": {"app": "exits.jar", "class": "Exits", "args": ["12"]}},
+        "jar_0": {"spark": jar | {"args": ["0"]}},
+        "jar_12": {"spark": jar | {"class": "Exits", "args": ["12"]}},
         "no_queue": jobs.task(spark={"app": "job.py", "queue": "nowhere"}),
         "too_big": jobs.task(spark={"app": "job.py", "driver_memory": "900g"}),
     }
@@ -116,7 +121,7 @@ def test_each_way_of_ending_gets_its_true_outcome(jobs, yarn):
     soon(lambda: not yarn.gates())
 
 
-def test_submit_takes_a_spark_submit_line_and_needs_no_hdfs_storage(jobs, yarn, tmp_path):
+def test_submit_takes_a_spark_submit_line_and_needs_no_hdfs(jobs, yarn, tmp_path):
     (jobs.folder / "line.py").write_text(
         "import os, sys\n"
         "output = os.environ['RAFTLINE_OUTPUT'].removeprefix('file://')\n"
@@ -126,13 +131,17 @@ def test_submit_takes_a_spark_submit_line_and_needs_no_hdfs_storage(jobs, yarn, 
     line = "--master yarn --deploy-mode cluster --name old-job --queue default --driver-memory 600m"
     more = "--conf spark.yarn.maxAppAttempts=3 --conf spark.yarn.tags=team-a line.py --day"
     jobs.client.set_setting("storage", str(tmp_path / ".storage"))
-    done = jobs.cluster.cli("submit", "--json", *line.split(), *more.split(), cwd=jobs.folder)
+    jobs.client.set_setting("yarn.staging", str(tmp_path / ".staging"))
+    own_jars = ["--conf", f"spark.yarn.jars=local:{spark_home()}/jars/*"]
+    done = jobs.cluster.cli("submit", "--json", *line.split(), *own_jars, *more.split(), cwd=jobs.folder)
 
     [task] = json.loads(done.stdout)["tasks"]
     application = yarn.application(task["attempts"][0]["yarn_id"])
     assert application["name"] == "old-job"
     assert "team-a" in application["applicationTags"].split(",")
     assert [file.read_text() for file in tmp_path.rglob("said")] == ["--day"]
+    [attempts] = tmp_path.glob(".staging/*/attempts")
+    soon(lambda: not any(attempts.iterdir()))
 
 
 def test_a_driver_that_sees_another_storage_folder_does_not_write_to_it(jobs, tmp_path):
@@ -150,7 +159,7 @@ def test_a_driver_that_sees_another_storage_folder_does_not_write_to_it(jobs, tm
 def test_a_timeout_and_a_kill_in_yarn_end_a_job_for_good(jobs, yarn):
     jobs.hold("slow", "running")
     jobs.hold("unwanted", "running")
-    run = jobs.run({"slow": jobs.task(timeout="5s"), "unwanted": jobs.task(retries=2)})
+    run = jobs.run({"slow": jobs.task(timeout="7s"), "unwanted": jobs.task(retries=2)})
     drivers = [jobs.driver("slow"), jobs.driver("unwanted")]
     soon(lambda: "attempt 1 is running" in run.logs("unwanted"))
 

@@ -44,7 +44,7 @@ hold after
 
 # Cheap, as it makes no SparkContext unless told. It notes each start, and whether an earlier one still lives.
 JOB = """\
-import fcntl, os, pathlib, time
+import fcntl, os, pathlib, subprocess, time
 
 env = os.environ
 name = pathlib.Path(env["CONTROL"], env["RAFTLINE_TASK"])
@@ -55,6 +55,8 @@ except OSError:
     pathlib.Path(f"{name}.overlap").touch()
 with open(f"{name}.starts", "a") as starts:
     print(os.getpid(), file=starts)
+if name.with_name(f"orphan.{name.name}").exists():
+    subprocess.Popen("trap '' TERM; exec sleep 300 > /dev/null 2>&1", shell=True)
 if "WITH_SPARK" in env:
     import pyspark
 
@@ -126,6 +128,10 @@ class Yarn(dev.Cluster):
         target = f"/webhdfs/v1{path or '/'}?op={operation}&user.name={getpass.getuser()}"
         return json.loads(self.ask("namenode_http", target, method))
 
+    def driver_errors(self, application_id):
+        logs = self.folder.glob(f"logs/containers/{application_id}/*/stderr")
+        return "".join(log.read_text(errors="replace") for log in logs)
+
     def gates(self, application_id="*"):
         return self.glob(f"/user/*/.raftline/*/attempts/{application_id}")
 
@@ -149,7 +155,7 @@ class Jobs:
         return self.client.run(file)
 
     def hold(self, task, *stages):
-        """The stages are `before` and `after` spark-submit, and `running`."""
+        """The stages are `before` and `after` spark-submit, and `running`. `orphan` gives the job a child."""
         for stage in stages:
             self.holds.append(self.control / f"{stage}.{task}")
             self.holds[-1].touch()
@@ -168,6 +174,15 @@ class Jobs:
                         return process
 
         return soon(find)
+
+    def submitters(self, application_id):
+        """The nodes' processes that are submitting it now."""
+        found = []
+        for process in (p for name in self.cluster.names for p in self.cluster.processes(name)):
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("RAFTLINE_YARN_ID") == application_id:
+                    found.append(process)
+        return found
 
     def starts(self, task):
         """The process id of each start of the task's code."""
@@ -246,4 +261,6 @@ def jobs(yarn, yarn_cluster, tmp_path):
         hold.unlink(missing_ok=True)
     yarn_cluster.start()
     jobs.client.set_setting("storage", SETTINGS["storage"])
+    jobs.client.set_setting("yarn.staging", None)
+    jobs.client.set_setting("resilience_timeout", None)
     jobs.client.abort_all()

@@ -14,6 +14,7 @@ from raftline_node.state import settings
 from raftline_node.state.yarn import APPLICATIONS, CUT_SHORT, OUTAGE
 from raftline_node.v1.yarn_pb2 import YarnRecord
 from raftline_node.yarn import spark_home, submission
+from raftline_node.yarn.output import pin_output
 
 # After this long the leader asks YARN, and has it submitted again if need be.
 _SUBMIT_TIMEOUT_MS = 15 * 60 * 1000
@@ -22,12 +23,19 @@ _SUBMIT_TIMEOUT_MS = 15 * 60 * 1000
 class YarnEngine:
     async def prepare(self, job: Job) -> Launch:
         record = job.node.state.table(APPLICATIONS)[job.attempt.yarn.id]
+        if job.user and storage.is_local(record.gate):
+            # Giving it the gate would let a job lead the node, through a link, to read the node's own files.
+            raise TaskFailed("with task_user, yarn.staging must be in HDFS and not a plain folder")
+        root = pin_output(job, record)
+        output_uri = job.output_uri
         _spell_for_hadoop(job)
         # The task's variables and secrets are for the driver. spark-submit itself needs none.
         job.env = node_environment(job.node)
         try:
+            if job.run.recoveries:
+                await asyncio.to_thread(_refuse_leftovers, output_uri)
             built = await _application(job)
-            root, log_limit_bytes = storage.storage_root(job.node), job.node.setting(settings.MAX_LOG_SIZE)
+            log_limit_bytes = job.node.setting(settings.MAX_LOG_SIZE)
             command, environment = await asyncio.to_thread(
                 _prepare, job, built, record, root, log_limit_bytes
             )
@@ -46,6 +54,14 @@ class YarnEngine:
         error = submission.error_of(exit.tail)
         raise TaskFailed(
             OUTAGE + error if submission.met_outage(exit.tail) else f"spark-submit failed: {error}"
+        )
+
+
+def _refuse_leftovers(output_uri: str) -> None:
+    """Clearing them is not safe: a submitter that wakes late would clear what the job has written."""
+    if storage.list_names(output_uri):
+        raise TaskFailed(
+            f"{output_uri} has files from before the cluster was restored; recover the run again"
         )
 
 

@@ -1,6 +1,7 @@
 """An attempt on YARN gets one application id, committed before any node may submit under it."""
 
 from raftline.v1 import run_pb2 as pb
+from raftline_node.state import settings
 from raftline_node.state.caller import Caller
 from raftline_node.state.dispatch import request_submitter
 from raftline_node.state.machine import command
@@ -37,6 +38,7 @@ def reserve(state: State, body: ReserveApplications, _: Caller) -> Done:
     for record in body.records:
         run = running_run(state, record.run_id, record.task, record.attempt)
         if run and not run.tasks[record.task].attempts[-1].yarn.id and record.application_id not in records:
+            record.storage = state.setting(settings.STORAGE)
             records[record.application_id] = record
             state.edit(run, record.task).attempts[-1].yarn.id = record.application_id
             request_submitter(state, run, record.task)

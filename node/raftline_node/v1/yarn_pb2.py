@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from raftline.v1 import run_pb2 as raftline_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1braftline_node/v1/yarn.proto\x12\x10raftline_node.v1\x1a\x15raftline/v1/run.proto\"\xf8\x01\n\nYarnRecord\x12\x16\n\x0e\x61pplication_id\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\x05\x12\x12\n\ncluster_id\x18\x05 \x01(\t\x12\x0c\n\x04root\x18\x06 \x01(\t\x12\x0c\n\x04gate\x18\x07 \x01(\t\x12\x10\n\x08lease_ms\x18\x08 \x01(\x03\x12\x13\n\x0bsubmissions\x18\t \x01(\x05\x12\x0f\n\x07outages\x18\n \x01(\x05\x12\x17\n\x0fsubmit_after_ms\x18\x0b \x01(\x03\x12\x11\n\trejection\x18\x0c \x01(\t\x12\x0f\n\x07setback\x18\r \x01(\t\"D\n\x13ReserveApplications\x12-\n\x07records\x18\x01 \x03(\x0b\x32\x1c.raftline_node.v1.YarnRecord\"J\n\x13ObserveApplications\x12\x33\n\x0cobservations\x18\x01 \x03(\x0b\x32\x1d.raftline_node.v1.Observation\"\xa3\x01\n\x0bObservation\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x31\n\x0b\x61pplication\x18\x04 \x01(\x0b\x32\x1c.raftline.v1.YarnApplication\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x12\n\nstarted_ms\x18\x06 \x01(\x03\x12\x0e\n\x06submit\x18\x07 \x01(\x08\"-\n\x12\x46orgetApplications\x12\x17\n\x0f\x61pplication_ids\x18\x01 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1braftline_node/v1/yarn.proto\x12\x10raftline_node.v1\x1a\x15raftline/v1/run.proto\"\x89\x02\n\nYarnRecord\x12\x16\n\x0e\x61pplication_id\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\x05\x12\x12\n\ncluster_id\x18\x05 \x01(\t\x12\x0c\n\x04root\x18\x06 \x01(\t\x12\x0c\n\x04gate\x18\x07 \x01(\t\x12\x10\n\x08lease_ms\x18\x08 \x01(\x03\x12\x13\n\x0bsubmissions\x18\t \x01(\x05\x12\x0f\n\x07outages\x18\n \x01(\x05\x12\x17\n\x0fsubmit_after_ms\x18\x0b \x01(\x03\x12\x11\n\trejection\x18\x0c \x01(\t\x12\x0f\n\x07setback\x18\r \x01(\t\x12\x0f\n\x07storage\x18\x0e \x01(\t\"D\n\x13ReserveApplications\x12-\n\x07records\x18\x01 \x03(\x0b\x32\x1c.raftline_node.v1.YarnRecord\"J\n\x13ObserveApplications\x12\x33\n\x0cobservations\x18\x01 \x03(\x0b\x32\x1d.raftline_node.v1.Observation\"\xa3\x01\n\x0bObservation\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x31\n\x0b\x61pplication\x18\x04 \x01(\x0b\x32\x1c.raftline.v1.YarnApplication\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x12\n\nstarted_ms\x18\x06 \x01(\x03\x12\x0e\n\x06submit\x18\x07 \x01(\x08\"-\n\x12\x46orgetApplications\x12\x17\n\x0f\x61pplication_ids\x18\x01 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,13 +33,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'raftline_node.v1.yarn_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_YARNRECORD']._serialized_start=73
-  _globals['_YARNRECORD']._serialized_end=321
-  _globals['_RESERVEAPPLICATIONS']._serialized_start=323
-  _globals['_RESERVEAPPLICATIONS']._serialized_end=391
-  _globals['_OBSERVEAPPLICATIONS']._serialized_start=393
-  _globals['_OBSERVEAPPLICATIONS']._serialized_end=467
-  _globals['_OBSERVATION']._serialized_start=470
-  _globals['_OBSERVATION']._serialized_end=633
-  _globals['_FORGETAPPLICATIONS']._serialized_start=635
-  _globals['_FORGETAPPLICATIONS']._serialized_end=680
+  _globals['_YARNRECORD']._serialized_end=338
+  _globals['_RESERVEAPPLICATIONS']._serialized_start=340
+  _globals['_RESERVEAPPLICATIONS']._serialized_end=408
+  _globals['_OBSERVEAPPLICATIONS']._serialized_start=410
+  _globals['_OBSERVEAPPLICATIONS']._serialized_end=484
+  _globals['_OBSERVATION']._serialized_start=487
+  _globals['_OBSERVATION']._serialized_end=650
+  _globals['_FORGETAPPLICATIONS']._serialized_start=652
+  _globals['_FORGETAPPLICATIONS']._serialized_end=697
 # @@protoc_insertion_point(module_scope)

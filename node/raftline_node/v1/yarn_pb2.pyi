@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class YarnRecord(_message.Message):
-    __slots__ = ("application_id", "run_id", "task", "attempt", "cluster_id", "root", "gate", "lease_ms", "submissions", "outages", "submit_after_ms", "rejection", "setback")
+    __slots__ = ("application_id", "run_id", "task", "attempt", "cluster_id", "root", "gate", "lease_ms", "submissions", "outages", "submit_after_ms", "rejection", "setback", "storage")
     APPLICATION_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,7 @@ class YarnRecord(_message.Message):
     SUBMIT_AFTER_MS_FIELD_NUMBER: _ClassVar[int]
     REJECTION_FIELD_NUMBER: _ClassVar[int]
     SETBACK_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_FIELD_NUMBER: _ClassVar[int]
     application_id: str
     run_id: str
     task: int
@@ -35,7 +36,8 @@ class YarnRecord(_message.Message):
     submit_after_ms: int
     rejection: str
     setback: str
-    def __init__(self, application_id: _Optional[str] = ..., run_id: _Optional[str] = ..., task: _Optional[int] = ..., attempt: _Optional[int] = ..., cluster_id: _Optional[str] = ..., root: _Optional[str] = ..., gate: _Optional[str] = ..., lease_ms: _Optional[int] = ..., submissions: _Optional[int] = ..., outages: _Optional[int] = ..., submit_after_ms: _Optional[int] = ..., rejection: _Optional[str] = ..., setback: _Optional[str] = ...) -> None: ...
+    storage: str
+    def __init__(self, application_id: _Optional[str] = ..., run_id: _Optional[str] = ..., task: _Optional[int] = ..., attempt: _Optional[int] = ..., cluster_id: _Optional[str] = ..., root: _Optional[str] = ..., gate: _Optional[str] = ..., lease_ms: _Optional[int] = ..., submissions: _Optional[int] = ..., outages: _Optional[int] = ..., submit_after_ms: _Optional[int] = ..., rejection: _Optional[str] = ..., setback: _Optional[str] = ..., storage: _Optional[str] = ...) -> None: ...
 
 class ReserveApplications(_message.Message):
     __slots__ = ("records",)

@@ -22,6 +22,7 @@ from raftline_node.state.run import Run
 from raftline_node.v1.commands_pb2 import AttemptReport
 from raftline_node.v1.yarn_pb2 import YarnRecord
 from raftline_node.yarn.gate import Gate
+from raftline_node.yarn.output import pin_output
 from raftline_node.yarn.reconcile import Action, Application, Facts, NoAnswer
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ async def final_report(
         attempt.exit_code = outcome.exit_code
         try:
             if action.outcome == OUTCOME_SUCCEEDED:
-                output = await _collect(node, run, record.task, gate)
+                output = await _collect(node, run, record, gate)
             elif not outcome.error:
                 tail = await asyncio.to_thread(gate.log_tail, _TAIL_BYTES)
                 require_success(
@@ -80,8 +81,10 @@ async def final_report(
     return AttemptReport(run_id=run.id, task=record.task, attempt=attempt, output=output)
 
 
-async def _collect(node: Node, run: Run, index: int, gate: Gate) -> Output:
-    job = make_job(node, run, index)
+async def _collect(node: Node, run: Run, record: YarnRecord, gate: Gate) -> Output:
+    job = make_job(node, run, record.task)
+    job.user = ""  # Nothing runs here, so it needs no folder for `task_user`, which nothing would remove.
+    pin_output(job, record)
     # Only for its masks. A secret that has been removed since must not fail finished work.
     with contextlib.suppress(TaskFailed):
         fill_environment(job)

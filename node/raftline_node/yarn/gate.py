@@ -26,23 +26,23 @@ _MAX_OUTCOME_BYTES = 2000
 _OUTCOME = re.compile(r"(-?\d{1,9})\n(\d{1,15})\n(\d{1,15})\n(.*)", re.DOTALL)
 
 
-def staging_root(setting: str, cluster_id: str) -> str:
-    """Makes and returns the cluster's private folder, which holds `attempts` and Spark's jars."""
-    from raftline_node.storage import hdfs
-
+def staging_root(setting: str, cluster_id: str, make: bool) -> str:
+    """The cluster's private folder, which holds `attempts` and Spark's jars."""
     default = local_site().default_file_system
     if not setting and not default.startswith("hdfs://"):
         raise SiteError(f"fs.defaultFS is {default}, so set yarn.staging to a folder in HDFS or a shared one")
+    from raftline_node.storage import hdfs
+
     base = hdfs.qualify_hdfs(storage.normalize(setting)) if setting else f"{hdfs.hdfs_home()}/.raftline"
     root = storage.join(base, cluster_id)
-    if storage.is_local(root):
-        os.makedirs(root, mode=0o700, exist_ok=True)
-    elif root.startswith("hdfs://"):
-        hdfs.make_private_folder(root)
-    else:
+    if not storage.is_local(root) and not root.startswith("hdfs://"):
         raise SiteError(
             f"yarn.staging is {setting}, but the start gate needs HDFS's or POSIX's atomic rename"
         )
+    if make and storage.is_local(root):
+        os.makedirs(root, mode=0o700, exist_ok=True)
+    elif make:
+        hdfs.make_private_folder(root)
     return root
 
 

@@ -31,7 +31,8 @@ def spark_home() -> Path:
 
 def spark_environment() -> dict[str, str]:
     """What spark-submit takes from the node. The task's own variables go to the driver alone."""
-    prefixes = ("HADOOP_", "YARN_", "SPARK_", "PYSPARK_", "JAVA_", "KRB5", "AWS_")
+    # Not AWS_: Spark would write the node's keys, in plain text, into the configuration that it ships.
+    prefixes = ("HADOOP_", "YARN_", "SPARK_", "PYSPARK_", "JAVA_", "KRB5")
     environment = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     class_path = filter(None, [os.environ.get("SPARK_DIST_CLASSPATH"), str(JAR)])
     return environment | {"SPARK_HOME": str(spark_home()), "SPARK_DIST_CLASSPATH": ":".join(class_path)}

@@ -49,7 +49,7 @@ class Supervisor:
     async def run(self) -> None:
         try:
             async with self._tasks:
-                self._tasks.create_task(Sweeper(self._term, self._hadoop).run())
+                self._tasks.create_task(Sweeper(self._term, self._hadoop, self._learn_root).run())
                 with self._term.node.subscribe("unplaced") as changed:
                     while True:
                         busy = await self._pass()
@@ -110,11 +110,16 @@ class Supervisor:
             return [_waits(run, index, f"{OUTAGE}{error}") for run, index in tasks]
         return []
 
+    async def _learn_root(self, make: bool = False) -> str:
+        setting = self._term.state.setting(settings.YARN_STAGING)
+        root = await self._hadoop.call(staging_root, setting, self._hadoop.cluster_id, make)
+        self._hadoop.roots.add(root)
+        return root
+
     async def _commit_ids(self, tasks: list[tuple[Run, int]]) -> None:
         state, hadoop = self._term.state, self._hadoop
         command = ReserveApplications()
-        root = await hadoop.call(staging_root, state.setting(settings.YARN_STAGING), hadoop.cluster_id)
-        hadoop.roots.add(root)
+        root = await self._learn_root(make=True)
         async with hadoop.reserving:
             gates = await hadoop.call(reserve, hadoop.yarn, root, len(tasks))
             for (run, index), (application_id, gate) in zip(tasks, gates.items(), strict=True):

@@ -1,15 +1,19 @@
 """Removes what no attempt needs: ended attempts' folders, stray folders and stray applications."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import Awaitable, Callable
 
 from raftline_node import storage
 from raftline_node.leader.term import Term
+from raftline_node.state.run import Run
 from raftline_node.state.yarn import APPLICATIONS, running_run
 from raftline_node.v1.yarn_pb2 import ForgetApplications, YarnRecord
 from raftline_node.yarn.gate import Gate, attempts_uri
 from raftline_node.yarn.hadoop import Hadoop
 from raftline_node.yarn.logs import store_log, stored_log_uri
+from raftline_node.yarn.site import SiteError
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +22,10 @@ _SHORTEST_PAUSE_S = 1.0
 
 
 class Sweeper:
-    def __init__(self, term: Term, hadoop: Hadoop) -> None:
+    def __init__(self, term: Term, hadoop: Hadoop, learn_root: Callable[[], Awaitable[str]]) -> None:
         self._term = term
         self._hadoop = hadoop
+        self._learn_root = learn_root
         self._problems: dict[str, str] = {}
 
     async def run(self) -> None:
@@ -38,7 +43,10 @@ class Sweeper:
 
     def _is_wanted(self, application_id: str) -> bool:
         record = self._term.state.table(APPLICATIONS).get(application_id)
-        return bool(record and running_run(self._term.state, record.run_id, record.task, record.attempt))
+        if not record:
+            return False
+        run = running_run(self._term.state, record.run_id, record.task, record.attempt)
+        return run is not None and run.tasks[record.task].attempts[-1].yarn.id == application_id
 
     async def _remove_ended(self) -> None:
         records = list(self._term.state.table(APPLICATIONS).values())
@@ -52,8 +60,9 @@ class Sweeper:
     async def _remove(self, record: YarnRecord) -> None:
         if record.cluster_id == self._hadoop.cluster_id:
             gate = Gate(record.gate)
-            if run := self._term.state.get_run(record.run_id):
-                uri = stored_log_uri(self._term.node, run, record.task, record.attempt)
+            run = self._term.state.get_run(record.run_id)
+            if run and (index := _task_of(run, record)) is not None:
+                uri = stored_log_uri(self._term.node, run, index, record.attempt)
                 await self._hadoop.call(store_log, gate, uri)
             await self._hadoop.call(gate.remove)
         await self._term.propose(ForgetApplications(application_ids=[record.application_id]))
@@ -71,6 +80,10 @@ class Sweeper:
 
     async def _remove_stray_folders(self) -> None:
         """An id that was never committed leaves one, and so does a submitter that wakes late."""
+        if not self._hadoop.roots:
+            # They may be from an earlier term, whose records are all gone.
+            with contextlib.suppress(SiteError):
+                await self._learn_root()
         for folder in map(attempts_uri, list(self._hadoop.roots)):
             names = await self._hadoop.call(storage.list_names, folder)
             if all(name in self._term.state.table(APPLICATIONS) for name in names):
@@ -81,3 +94,12 @@ class Sweeper:
                 strays = [name for name in names if name not in self._term.state.table(APPLICATIONS)]
             for name in strays:
                 await self._hadoop.call(storage.remove, storage.join(folder, name))
+
+
+def _task_of(run: Run, record: YarnRecord) -> int | None:
+    """A recovery with a corrected workflow may have renumbered the task, or dropped it."""
+    for index in (record.task, *range(len(run.tasks))):
+        attempts = run.tasks[index].attempts if index < len(run.tasks) else ()
+        if any(attempt.yarn.id == record.application_id for attempt in attempts):
+            return index
+    return None

@@ -72,7 +72,7 @@ class Watch:
         if not settled:
             return None
         permit = Permit.CLAIMED if wanted.started else Permit.OPEN
-        facts = Facts(permit, listed, submitting=wanted.submitting)
+        facts = Facts(permit, _without_driver_output(listed, permit), submitting=wanted.submitting)
         return reconcile(facts), facts
 
     def examine(
@@ -120,11 +120,9 @@ class Watch:
         if answer is None and permit is not Permit.OPEN and wanted.recorded and wanted.recorded.ended:
             # That someone killed it must outlast YARN's memory of it.
             answer = wanted.recorded
-        if isinstance(answer, Application) and permit not in (Permit.OPEN, Permit.TAKEN):
-            answer = replace(answer, diagnostics=_DRIVER_OUTPUT.sub("", answer.diagnostics))
         return Facts(
             permit,
-            answer,
+            _without_driver_output(answer, permit),
             outcome,
             lease_over=lease_over,
             submitting=wanted.submitting,
@@ -132,3 +130,11 @@ class Watch:
             aborted=wanted.aborted,
             timed_out=wanted.timed_out,
         )
+
+
+def _without_driver_output(
+    answer: Application | NoAnswer | None, permit: Permit
+) -> Application | NoAnswer | None:
+    if isinstance(answer, Application) and permit not in (Permit.OPEN, Permit.TAKEN):
+        return replace(answer, diagnostics=_DRIVER_OUTPUT.sub("", answer.diagnostics))
+    return answer

@@ -2,6 +2,7 @@ import pytest
 
 from raftline.v1.run_pb2 import OUTCOME_FAILED, OUTCOME_KILLED, OUTCOME_LOST, OUTCOME_SUCCEEDED
 from raftline_node.yarn.reconcile import Application, DriverOutcome, Facts, NoAnswer, Permit, Step, reconcile
+from raftline_node.yarn.watch import Wanted, Watch
 
 OPEN, CLAIMED, TAKEN, REVOKED, MISSING = Permit
 QUEUED = Application("ACCEPTED", diagnostics="Queue's AM resource limit exceeded.\nDetails")
@@ -67,3 +68,9 @@ def test_how_it_ends(facts, outcome, reason):
 def test_silence_changes_nothing(permit, outcome):
     action = reconcile(Facts(permit, SILENT, outcome, lease_over=True, rejection="no such file"))
     assert (action.step, action.reason) == (Step.WAIT, "waiting for YARN: timed out")
+
+
+def test_what_a_driver_threw_is_kept_out_of_a_live_applications_diagnostics():
+    listed = Application("RUNNING", diagnostics="User class threw exception: bad password hunter2")
+    _, facts = Watch("id", None, 60).glance(Wanted(started=True), listed)
+    assert facts.answer.diagnostics == "User class threw exception"

@@ -7,6 +7,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -19,12 +20,13 @@ import org.apache.spark.SparkUserAppException;
 public final class Driver {
   static final String USER_CLASS = "RAFTLINE_USER_CLASS";
   static final String VARIABLES = "__raftline_variables__";
-  /** Exists, holding the start time, from the claim until the outcome is known. See {@link Exit}. */
+  /** Exists from the claim until the outcome is recorded: the start time, then the exit code. See {@link Exit}. */
   static final String RUNNING = "__raftline_running__";
   /** Exists once Spark's application master has given up on user code that was still running. */
   static final String INTERRUPTED = "__raftline_interrupted__";
   /** YARN signals all of a container's processes at once; this lets the JVM notice its own signal. */
   private static final long SIGNAL_GRACE_MS = 100;
+  private static final long LAST_OUTPUT_MS = 2000;
 
   private Driver() {}
 
@@ -46,10 +48,15 @@ public final class Driver {
     if (failure instanceof InterruptedException || interruptedWithin(SIGNAL_GRACE_MS)) {
       Files.createFile(Paths.get(INTERRUPTED));
     } else if (!ShutdownHookManager.get().isShutdownInProgress()) {
+      if (!Exit.bySignal(exitCode)) {
+        // Whatever happens to this JVM from here on says nothing about the job.
+        Files.write(running, ("\n" + exitCode).getBytes(StandardCharsets.UTF_8), StandardOpenOption.APPEND);
+      }
       boolean thrown = failure != null && !(failure instanceof SparkUserAppException);
       if (thrown) {
         failure.printStackTrace();
       }
+      awaitScriptOutput();
       log.finish();
       if (!Exit.bySignal(exitCode)) {
         gate.record(exitCode, startedMs, thrown ? log.mask(failure.toString()) : "");
@@ -107,6 +114,15 @@ public final class Driver {
     }
     Path file = Paths.get(launch.one("storage_file"));
     return Files.isReadable(file) && Files.readAllLines(file).equals(launch.all("storage_id"));
+  }
+
+  /** A thread of Spark's copies a script's output, and may still hold the last of it: its error. */
+  private static void awaitScriptOutput() throws InterruptedException {
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (thread.getName().equals("redirect output")) {
+        thread.join(LAST_OUTPUT_MS);
+      }
+    }
   }
 
   private static boolean interruptedWithin(long waitMs) {
