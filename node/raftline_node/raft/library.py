@@ -5,7 +5,9 @@ Its timers are set never to fire, so its clock and its random numbers decide not
 serializer, forwarding and apply loop are not used. The mends are numbered as in docs/raft.md.
 """
 
+import _socket
 import math
+import socket
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,6 +18,9 @@ from pysyncobj.transport import Transport
 from raftline_node.raft.log import HEADER, NO_OP, Log
 from raftline_node.raft.model import Entry
 from raftline_node.v1 import raft_pb2 as pb
+
+# Importing pysyncobj replaces this function, for the whole process, with one that works only on Windows.
+socket.inet_ntop = _socket.inet_ntop
 
 _FOLLOWER, _LEADER = 0, 2
 _STOCK_NO_OP = b"\x01"

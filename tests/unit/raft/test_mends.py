@@ -1,5 +1,7 @@
 """Each rule holds, and breaks once its mend is taken out. The numbers are those of docs/raft.md."""
 
+import socket
+
 import pytest
 
 from raftline_node.raft import JournalError, library, membership
@@ -247,3 +249,7 @@ def test_the_largest_entry_and_a_change_of_members_use_no_pickle(monkeypatch):
     monkeypatch.setattr(library._CONF, "appendEntriesBatchSizeBytes", 2**16)
     with pytest.raises(AssertionError, match="pickle was used"):
         replicate()
+
+
+def test_importing_pysyncobj_leaves_the_socket_module_working():
+    assert socket.inet_ntop(socket.AF_INET, bytes([127, 0, 0, 1])) == "127.0.0.1"
