@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from raftline_node.hosting.processes import readiness_problem
 from tests.support.cluster import RAFTLINE
@@ -32,9 +32,9 @@ def validate(*command):
 
 
 def compose_services():
-    return YAML(typ="safe").load(
-        validate("docker-compose", "-f", DEPLOY / "docker/compose.yaml", "config").stdout
-    )["services"]
+    return yaml.safe_load(validate("docker-compose", "-f", DEPLOY / "docker/compose.yaml", "config").stdout)[
+        "services"
+    ]
 
 
 @pytest.fixture
@@ -95,7 +95,9 @@ def test_compose_makes_three_gateways_that_come_back_after_a_stop(site):
 def test_the_stateful_set_makes_three_gateways_and_a_pod_with_a_lost_volume_joins_anew(site):
     manifest = DEPLOY / "kubernetes/raftline.yaml"
     validate(Path(sys.executable).with_name("kubernetes-validate"), "--strict", manifest)
-    (spec,) = (part["spec"] for part in YAML(typ="safe").load_all(manifest) if part["kind"] == "StatefulSet")
+    (spec,) = (
+        part["spec"] for part in yaml.safe_load_all(manifest.read_text()) if part["kind"] == "StatefulSet"
+    )
     (container,) = spec["template"]["spec"]["containers"]
     pods = [f"raftline-{number}" for number in range(spec["replicas"])]
 
