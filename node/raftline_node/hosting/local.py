@@ -52,9 +52,6 @@ def create(home: Path, count: int, port: int | None, slots: int | None, origin: 
     slots = default_slots(count) if slots is None else slots
     if not origin.state_file:  # A restored cluster's datasets are where they were.
         origin.settings.setdefault("storage", str(home / "storage"))
-    if origin.settings.get("storage") == str(home / "storage"):
-        # A home that was there already may be open to all.
-        (home / "storage").mkdir(mode=_PRIVATE, exist_ok=True)
     with building(home / "nodes") as draft:
         members = {
             draft / f"n{i + 1}": NewNode(
@@ -65,6 +62,9 @@ def create(home: Path, count: int, port: int | None, slots: int | None, origin: 
             for i in range(count)
         }
         founding.found(members, origin)
+    if origin.settings.get("storage") == str(home / "storage"):
+        # A home that was there already may be open to all.
+        (home / "storage").mkdir(mode=_PRIVATE, exist_ok=True)
 
 
 def check_fits(home: Path, count: int | None, port: int | None, slots: int | None) -> None:
