@@ -96,8 +96,9 @@ class Replica:
         return self._core.commit_index
 
     def lag(self) -> dict[str, int]:
-        """On the leader: how many entries each member is behind. Empty elsewhere."""
-        return self._core.leadership.lag() if self._core.leadership else {}
+        """On the leader: how many entries each member is behind, if it has answered. Empty elsewhere."""
+        lag = self._core.leadership.lag() if self._core.leadership else {}
+        return {member: behind for member, behind in lag.items() if behind < self._core.log.last_index}
 
     def on_change(self, callback: Callable[[], None]) -> None:
         """Calls back when `leader`, `leading`, `term` or `members` has changed."""
