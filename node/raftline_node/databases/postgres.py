@@ -32,7 +32,7 @@ _DECODE_BYTES = 3 << 20
 _PART_BYTES = 8 << 20
 # The server sends 8 KiB at a time. Letting that gather saves both sides most of their wake-ups.
 _FULL_PIECE_BYTES = 128 << 10
-_GATHER_S = 0.001
+_GATHER_S = 0.0003
 _TYPES = {
     "bool": pa.bool_(),
     "int2": pa.int16(),
@@ -197,6 +197,8 @@ class Postgres(StreamingSession):
             return [""]
         pages = max((row[2] for row in tree), default=0)
         count = min(sum(row[1] for row in tree) // _PART_BYTES, pages)
+        # Each part costs a query and a short last batch, and a few dozen are enough to keep readers level.
+        count = min(count, max(32, count // 4))
         if count < 2:
             return [""]
         edges = [f"'({pages * number // count},0)'" for number in range(count)]
