@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from raftline_node.config import NodeConfig
 from raftline_node.network import Network
-from raftline_node.raft import Replica
+from raftline_node.raft import MAX_PAYLOAD_BYTES, Replica
 from raftline_node.state import machine
 from raftline_node.state.caller import Caller
 from raftline_node.state.errors import LIMIT, DiskFailure, Refusal
@@ -22,7 +22,6 @@ from raftline_node.v1.commands_pb2 import Done
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
-MAX_COMMAND_BYTES = 4 << 20
 SYNC_DELAY_S = 0.5
 
 
@@ -99,8 +98,8 @@ class Node:
     ) -> Message:
         """Commits a command. Raises its Refusal, or Unavailable if its outcome is unknown."""
         payload = machine.encode(command, caller, request_id and checked_id(request_id))
-        if len(payload) > MAX_COMMAND_BYTES:
-            raise Refusal(LIMIT, f"the request is over {MAX_COMMAND_BYTES >> 20} MiB")
+        if len(payload) > MAX_PAYLOAD_BYTES:
+            raise Refusal(LIMIT, f"the request is over {MAX_PAYLOAD_BYTES >> 20} MiB")
         return machine.decode(await self.replica.propose(payload, term=term), returns)
 
     @contextmanager

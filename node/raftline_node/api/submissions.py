@@ -10,8 +10,9 @@ from raftline.v1.common_pb2 import Value
 from raftline.v1.run_pb2 import Run
 from raftline.v1.workflow_pb2 import ENGINE_LOCAL, ENGINE_YARN, Workflow
 from raftline.workflow.errors import WorkflowError
-from raftline_node.context import MAX_COMMAND_BYTES, Node
+from raftline_node.context import Node
 from raftline_node.planning import make_plan, resolve_params
+from raftline_node.raft import MAX_PAYLOAD_BYTES
 from raftline_node.state import settings
 from raftline_node.state.caller import Caller
 from raftline_node.state.errors import INVALID, LIMIT, NOT_FOUND, Refusal
@@ -22,7 +23,7 @@ Result = api.BatchSubmitRunsResponse.Result
 
 MAX_BATCH = 1_000
 MAX_KEY_LENGTH = 256
-MAX_RUN_BYTES = MAX_COMMAND_BYTES - 100_000
+MAX_RUN_BYTES = MAX_PAYLOAD_BYTES - 100_000
 CACHE_BYTES = 8 << 20
 
 

@@ -19,6 +19,7 @@ from raftline_node.config import (
     NodeConfig,
     split_address,
 )
+from raftline_node.disk import sync_path
 from raftline_node.security.certificates import member_id_of_key, new_private_key
 from raftline_node.security.keys import CLUSTER_KEY_FILE, NODE_KEY_FILE, ClusterKey
 from raftline_node.state import settings
@@ -98,9 +99,7 @@ def building(folder: Path) -> Iterator[Path]:
         draft.replace(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    descriptor = os.open(folder.parent, os.O_RDONLY)
-    os.fsync(descriptor)
-    os.close(descriptor)
+    sync_path(folder.parent)
 
 
 def write_node(folder: Path, node: NewNode) -> NodeConfig:

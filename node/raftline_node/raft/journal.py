@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from raftline_node.disk import sync_path
 from raftline_node.raft.model import Checkpoint, Entry, Head, JournalError, Member
 from raftline_node.v1 import raft_pb2 as pb
 
@@ -58,12 +59,8 @@ def _create(folder: Path, base: Checkpoint) -> None:
         database.executescript(_SCHEMA)
         _store_head(database, Head(base, base.last_index), sequence=0)
     draft.rename(path)
-    for changed in (folder, folder.parent):
-        descriptor = os.open(changed, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    sync_path(folder)
+    sync_path(folder.parent)
 
 
 def _store_head(database: sqlite3.Connection, head: Head, sequence: int) -> None:

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple, cast
 
+from raftline_node.disk import sync_path
 from raftline_node.storage import s3
 from raftline_node.storage.uris import is_local, is_s3, join, open_uri
 
@@ -176,14 +177,6 @@ def remove(uri: str) -> None:
             shutil.rmtree(uri)
         else:
             os.unlink(uri)
-
-
-def sync_path(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def sync_tree(uri: str) -> None:

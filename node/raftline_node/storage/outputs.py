@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from raftline.v1.run_pb2 import Output
+from raftline_node.disk import sync_path
 from raftline_node.storage.files import (
     Entry,
     copy_tree,
     list_files,
     make_folder,
     remove,
-    sync_path,
     sync_tree,
 )
 from raftline_node.storage.layout import log_uri, output_uri

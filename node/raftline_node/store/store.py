@@ -4,12 +4,12 @@ The Raft journal is what makes a command durable. This file may lag behind it, s
 applied in one open transaction that is committed now and then, with the index that it has reached.
 """
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from raftline_node.disk import sync_path
 from raftline_node.state import handlers
 from raftline_node.state.errors import DiskFailure
 from raftline_node.state.model import State
@@ -118,7 +118,7 @@ def _index_of(archive: SqlArchive) -> int:
 @contextmanager
 def _verified_copy(source: Path, target: Path) -> Iterator[SqlArchive]:
     shutil.copyfile(source, target)
-    _fsync(target)
+    sync_path(target)
     with closing(Database(target)) as database:
         database.check_format()
         if (verdict := database.query("PRAGMA quick_check(1)")) != [("ok",)]:
@@ -128,12 +128,4 @@ def _verified_copy(source: Path, target: Path) -> Iterator[SqlArchive]:
 
 def _install(incoming: Path, index: int) -> None:
     incoming.replace(_file(incoming.parent, index))
-    _fsync(incoming.parent)
-
-
-def _fsync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync_path(incoming.parent)
